@@ -1,0 +1,30 @@
+"""The named choices of the command line. It imports nothing heavy, so that --help is quick."""
+
+from enum import StrEnum
+
+
+class Preset(StrEnum):
+    FAST = "fast"
+    BALANCED = "balanced"
+    ACCURATE = "accurate"
+
+
+class EngineName(StrEnum):
+    AUTO = "auto"
+    ONNX_CPU = "onnx-cpu"
+    ONNX_CUDA = "onnx-cuda"
+    TENSORRT = "tensorrt"
+    TORCH = "torch"
+
+
+class Decoder(StrEnum):
+    PYAV = "pyav"
+    DECORD = "decord"
+
+
+class Keep(StrEnum):
+    ALL = "all"
+    FOUND = "found"
+
+
+TRAINING_FREE = "training-free"

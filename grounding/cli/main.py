@@ -1,0 +1,61 @@
+"""The `grounding` command."""
+
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from grounding import __version__
+from grounding.cli import demo, export, run
+from grounding.cli.terminal import plain
+from grounding.errors import GroundingError
+
+app = typer.Typer(
+    help="Find whether, when and where the things that sentences describe appear in videos.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, demo.demo, export.export):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def _terminate(number: int, _: object) -> None:
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="grounding")
+    except Exception as error:
+        if "--verbose" in sys.argv or "-v" in sys.argv:
+            traceback.print_exc()
+        if isinstance(error, GroundingError | OSError):
+            message = str(error)
+        else:
+            message = f"grounding has a fault: {error!r}. Run again with --verbose to see where."
+        print(f"error: {plain(message)}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,149 @@
+"""`grounding run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from grounding.choices import Decoder, EngineName, Keep, Preset
+from grounding.cli.terminal import LogJson, Verbose, plain, start_logging
+from grounding.errors import InputError, Interrupted
+
+if TYPE_CHECKING:
+    from grounding.pipeline.spec import JobSpec
+
+_FAILURES_SHOWN = 8
+
+
+def run(
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="SOURCE...", help="Files, folders, globs, s3:// or gs:// URIs."),
+    ] = None,
+    query: Annotated[
+        list[str] | None, Option("--query", "-q", metavar="SENTENCE", help="May be repeated.")
+    ] = None,
+    queries: Annotated[
+        str | None, Option(metavar="FILE", help="Text, CSV, TSV, JSON, JSON Lines or Parquet.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="OUT", help="Running again resumes it.")
+    ] = None,
+    job: Annotated[
+        str | None, Option(metavar="SPEC.yaml", help="A job spec. Flags override it.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="BUNDLE|training-free", help="Default: the shipped STGRN.")
+    ] = None,
+    preset: Annotated[Preset | None, Option(help="Default: balanced.")] = None,
+    engine: Annotated[
+        EngineName | None, Option(help="Default: auto, the fastest that works.")
+    ] = None,
+    decoder: Annotated[Decoder | None, Option(help="Default: pyav.")] = None,
+    top_k: Annotated[
+        str | None,
+        Option(metavar="N|all", help="Occurrences for each video and query. Default: 1."),
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="The score that counts as found. Default: 0.5.")
+    ] = None,
+    keep: Annotated[Keep | None, Option(help="Which rows to write. Default: all.")] = None,
+    index: Annotated[
+        str | None, Option(metavar="FOLDER", help="Keep regions here, and reuse them.")
+    ] = None,
+    videos: Annotated[
+        str | None, Option(metavar="LIST", help="Only these: a file of ids or paths, one a line.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N videos.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count and estimate; write nothing.")
+    ] = False,
+    max_failed: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="Exit with 3 if more are failed or partial. Default: 0."),
+    ] = None,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Try failed and partial videos again.")
+    ] = False,
+    address: Annotated[
+        str | None, Option(metavar="RAY", help="Join this Ray cluster: HOST:PORT or auto.")
+    ] = None,
+    metrics_port: Annotated[
+        int | None, Option(metavar="N", help="Serve Prometheus metrics.")
+    ] = None,
+    metrics_host: Annotated[str | None, Option(metavar="HOST", help="Default: 127.0.0.1.")] = None,
+    verbose: Verbose = False,
+    log_json: LogJson = False,
+) -> None:
+    """Ground sentences in videos, and write the answers as Parquet."""
+    start_logging(verbose, log_json)
+    if not job and not (sources and output):
+        raise InputError(
+            'name the videos and an output folder: grounding run VIDEOS -q "a red car" -o OUT'
+        )
+    from grounding.pipeline.spec import make_spec
+
+    spec = make_spec(
+        job,
+        sources=sources or None,
+        sentences=query or None,
+        queries=queries,
+        output=output,
+        model=model,
+        preset=preset,
+        engine=engine,
+        decoder=decoder,
+        top_k=top_k,
+        threshold=threshold,
+        keep=keep,
+        index=index,
+        videos=videos,
+        limit=limit,
+        max_failed=max_failed,
+        retry_failed=retry_failed or None,
+        address=address,
+        metrics_port=metrics_port,
+        metrics_host=metrics_host,
+    )
+    if dry_run:
+        from grounding.pipeline.estimate import describe
+
+        print("\n".join(map(plain, describe(spec))))
+    else:
+        run_and_show(spec)
+
+
+def run_and_show(spec: "JobSpec") -> None:
+    from grounding.cli.displays import job_display, print_hits, print_table, step_display
+    from grounding.pipeline.planning import Planner
+
+    planner = Planner(spec)
+    from grounding.launch import highlights, launch  # only now: a typing error is told at once
+
+    try:
+        summary = launch(spec, planner, step_display, job_display)
+    except Interrupted as stop:
+        print("Interrupted. Finished videos are committed; run the same command to resume.")
+        raise typer.Exit(stop.exit_status) from stop
+    best = highlights(planner)
+    if best.hits:
+        print_hits(best.hits)
+    if best.sentences_left_out:
+        print(f"and {best.sentences_left_out:,} more sentences")
+    if summary.partial or summary.failed:
+        rows = [row for row in planner.folder.videos().to_pylist() if row["status"] != "ok"]
+        print()
+        print_table(
+            ("video", "status", "cause"),
+            [(r["video_id"], r["status"], r["error"]) for r in rows[:_FAILURES_SHOWN]],
+        )
+    reason = (planner.folder.job() or {}).get("engines", {}).get(summary.engine)
+    print(
+        f"\nVideos:   {summary.ok:,} ok, {summary.partial:,} partial, {summary.failed:,} failed ({summary.processed:,} in this run)"
+    )
+    print(plain(f"Engine:   {summary.engine} ({reason})"))
+    print(plain(f"Parquet:  {summary.output}/tubes and {summary.output}/videos"))
+    if best.pictures:
+        print(plain(f"Pictures: {best.pictures[0].parent}"))
+    if summary.failed_share > spec.max_failed:
+        raise typer.Exit(3)

@@ -1,0 +1,1 @@
+"""Bundles of exported graphs, and the runtimes that execute them."""

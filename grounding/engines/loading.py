@@ -1,0 +1,136 @@
+"""Opening a bundle's graphs on the engine that was asked for, or on the fastest that works."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from grounding.choices import EngineName
+from grounding.engines import onnx_runtime
+from grounding.engines.base import Engine
+from grounding.engines.batching import Batched
+from grounding.engines.bundle import CHECKPOINT, TOKENIZER, Bundle, GraphName
+from grounding.engines.devices import cuda_problem
+from grounding.errors import GroundingError, InputError
+from grounding.model.grounder import Grounder, Trained, TrainingFree
+from grounding.regions.detector import PhraseEncoder
+
+_FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH, EngineName.ONNX_CPU)
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    detector: Engine
+    grounder: Grounder
+    engine: EngineName
+    reason: str
+
+
+def engine_problem(name: EngineName) -> str | None:
+    """What is missing for this engine on this machine, with the remedy; None if nothing is."""
+    if name in (EngineName.TENSORRT, EngineName.ONNX_CUDA) and (problem := cuda_problem()):
+        return problem
+    if name is EngineName.TENSORRT and not (find_spec("tensorrt") and find_spec("cuda")):
+        return 'TensorRT is not installed; run pip install ".[gpu]" in the checkout'
+    if (
+        name is EngineName.ONNX_CUDA
+        and onnx_runtime.CUDA not in onnx_runtime.runtime().get_available_providers()
+    ):
+        return "this ONNX Runtime has no CUDA provider; replace onnxruntime by onnxruntime-gpu"
+    if name is EngineName.TORCH and not find_spec("torch"):
+        return "PyTorch is not installed"
+    return None
+
+
+def load_models(
+    bundle: Bundle, name: EngineName, *, training_free: bool = False, threads: int = 0
+) -> Models:
+    """An engine that is asked for by name never gives way to another."""
+    if name is not EngineName.AUTO:
+        try:
+            return _load(bundle, name, training_free, threads, "asked for by name")
+        except GroundingError as error:
+            raise InputError(f"the {name} engine cannot be used: {error}.") from error
+    if problem := cuda_problem():
+        return _load(bundle, EngineName.ONNX_CPU, training_free, threads, problem)
+    passed_over: list[str] = []
+    for candidate in _FASTEST_FIRST:
+        try:
+            if candidate is EngineName.TORCH and _torch_device() == "cpu":
+                raise InputError("PyTorch has no CUDA support")
+            return _load(
+                bundle, candidate, training_free, threads, "; ".join(passed_over) or "the fastest"
+            )
+        except GroundingError as error:
+            passed_over.append(f"not {candidate}, as {error}")
+    raise InputError(f"no engine can be used: {'; '.join(passed_over)}.")
+
+
+def load_phrase_encoder(bundle: Bundle) -> PhraseEncoder:
+    """Always on the CPU: it runs once a job."""
+    return PhraseEncoder(onnx_runtime.OnnxCpu(bundle.graph("text")), bundle.folder / TOKENIZER)
+
+
+def graph_opener(
+    bundle: Bundle, name: EngineName, threads: int = 0
+) -> Callable[[GraphName], Engine]:
+    if problem := engine_problem(name):
+        raise InputError(problem)
+
+    def open_graph(graph: GraphName) -> Engine:
+        engine: Engine
+        if name is EngineName.TENSORRT:
+            from grounding.engines.tensorrt.engine import open_checked
+
+            engine = open_checked(bundle, graph)
+        elif name is EngineName.TORCH:
+            engine = _torch_engine(bundle, graph, threads)
+        elif name is EngineName.ONNX_CUDA:
+            engine = onnx_runtime.OnnxCuda(bundle.graph(graph))
+        else:
+            engine = onnx_runtime.OnnxCpu(bundle.graph(graph), threads=threads)
+        return Batched(
+            engine, max(shape.largest[0] for shape in bundle.manifest.shapes[graph].values())
+        )
+
+    return open_graph
+
+
+def _load(
+    bundle: Bundle, name: EngineName, training_free: bool, threads: int, reason: str
+) -> Models:
+    open_graph = graph_opener(bundle, name, threads)
+    grounder: Grounder = TrainingFree()
+    if not training_free:
+        grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
+    return Models(open_graph("detector"), grounder, name, reason)
+
+
+def _torch_device() -> str:
+    if not find_spec("torch"):
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:
+    """FP16 on CUDA and FP32 on the CPU. The detector's weights come from the model hub's cache."""
+    import torch
+
+    from grounding.engines.precision import in_half
+    from grounding.engines.pytorch import Torch
+    from grounding.model.checkpoint import load_checkpoint
+    from grounding.model.graphs import RelationLabeller
+    from grounding.regions.pretrained import load_pretrained
+
+    if bundle.manifest.precision.startswith("int8"):
+        raise InputError("it cannot run an INT8 bundle")
+    torch.set_num_threads(threads or torch.get_num_threads())
+    module: torch.nn.Module
+    if graph == "detector":
+        module = load_pretrained(regions=bundle.manifest.regions).detector
+    else:
+        model = load_checkpoint(bundle.folder / CHECKPOINT)
+        module = model if graph == "stgrn" else RelationLabeller(model.relations)
+    device = _torch_device()
+    return Torch(in_half(module) if device == "cuda" else module, device=device)

@@ -1,0 +1,1 @@
+"""Scoring tubes against known answers."""

@@ -1,0 +1,238 @@
+"""Making a bundle. It appears at its destination only once it has passed the parity gate."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from grounding.choices import EngineName, Preset
+from grounding.engines.base import Engine
+from grounding.engines.bundle import (
+    CHECKPOINT,
+    MANIFEST,
+    REFERENCE,
+    TOKENIZER,
+    Bundle,
+    GraphName,
+    GraphParity,
+    Manifest,
+    Parity,
+)
+from grounding.engines.loading import engine_problem, graph_opener
+from grounding.engines.precision import in_half
+from grounding.engines.pytorch import Torch
+from grounding.engines.reference import pack_references
+from grounding.errors import GroundingError, InputError
+from grounding.export import parity, quantising
+from grounding.export.graphs import write_graph
+from grounding.export.recipe import Recipe
+from grounding.export.shapes import SIZES, axes_of, seeded_inputs, shape_ranges
+from grounding.files import sha256_of
+from grounding.model.checkpoint import load_checkpoint
+from grounding.model.graphs import RelationLabeller
+from grounding.regions.detector import PhraseEncoder, detector_inputs
+from grounding.regions.identity import DETECTOR, EMBEDDING
+from grounding.regions.pretrained import load_pretrained
+from grounding.samples import CLIPS, sample_clip
+from grounding.storage import Location
+from grounding.video.presets import SAMPLINGS
+from grounding.video.values import Sampling
+
+Report = Callable[[str], None]  # told what is about to be done; called STEPS times
+STEPS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """What a bundle is calibrated and checked on. With no videos, the sample clips are used."""
+
+    videos: Sequence[Location] = ()
+    sentences: Sequence[str] = ()
+
+
+def export_bundle(
+    checkpoint: Path, recipe: Recipe, destination: Path, material: Material, report: Report
+) -> Bundle:
+    """An earlier bundle at `destination` is replaced; anything else there is refused."""
+    if destination.exists() and not _is_replaceable(destination):
+        raise InputError(
+            f"{destination} exists and holds more than a bundle. Choose another folder."
+        )
+    if recipe.precision == "int8-static" and not material.videos:
+        raise InputError("static INT8 is calibrated on your own footage. Name some with --videos.")
+    exporter = Exporter(checkpoint, recipe, material, report)
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as scratch:
+            folder = Path(scratch, "new")
+            folder.mkdir()
+            manifest = exporter.check(exporter.write(folder))
+            if destination.exists():
+                destination.rename(Path(scratch, "old"))
+            folder.rename(destination)
+    except OSError as error:
+        raise GroundingError(
+            f"cannot write the bundle {destination}: {error.strerror or error}."
+        ) from error
+    return Bundle(destination, manifest)
+
+
+class Exporter:
+    def __init__(
+        self, checkpoint: Path, recipe: Recipe, material: Material, report: Report
+    ) -> None:
+        self._checkpoint, self._recipe, self._report = checkpoint, recipe, report
+        model = load_checkpoint(checkpoint)
+        self._config = model.config
+        if model.config.appearance not in (0, EMBEDDING):
+            raise InputError(
+                f"{checkpoint} was trained on another detector's regions ({model.config.appearance} "
+                f"features, not {EMBEDDING}), so it cannot be bundled with {DETECTOR.name}."
+            )
+        self._sentences = material.sentences or parity.SENTENCES
+        self._videos = material.videos or [Location.parse(sample_clip(name)) for name in CLIPS]
+        usual = SAMPLINGS[Preset.BALANCED]
+        self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
+        self._clips = parity.read_clips(self._videos, self._sampling, recipe.check_frames)
+        report(f"Loading {DETECTOR.name} (a 613 MB download the first time)")
+        self._pretrained = load_pretrained(regions=recipe.regions)
+        self._modules: dict[GraphName, torch.nn.Module] = {
+            "detector": self._pretrained.detector,
+            "text": self._pretrained.text,
+            "relations": RelationLabeller(model.relations),
+            "stgrn": model,
+        }
+
+    def write(self, folder: Path) -> Bundle:
+        """The graphs, unchecked and with no manifest on disk yet."""
+        recipe, shapes = self._recipe, {}
+        for name, module in self._modules.items():
+            self._report(f"Exporting the {name} graph")
+            axes = axes_of(name, self._config, recipe.regions)
+            shapes[name] = shape_ranges(axes, recipe.max_batch)
+            example = seeded_inputs(
+                shape_ranges(axes, 1), "smallest" if name == "detector" else "usual"
+            )
+            write_graph(
+                in_half(module) if recipe.precision == "fp16" else module,
+                axes,
+                example,
+                folder / f"{name}.onnx",
+            )
+        calibration_frames = self._quantise(folder / "detector.onnx")
+        self._pretrained.tokenizer.save(str(folder / TOKENIZER))
+        shutil.copyfile(self._checkpoint, folder / CHECKPOINT)
+        # FP16 passes for FP32, so that a job can move between CPUs and GPUs.
+        quantised = (
+            sha256_of(folder / "detector.onnx") if recipe.precision.startswith("int8") else ""
+        )
+        detector_hash = _hash(DETECTOR, recipe.regions, quantised)
+        manifest = Manifest(
+            hash=_hash(detector_hash, sha256_of(self._checkpoint)),
+            detector=DETECTOR,
+            detector_hash=detector_hash,
+            regions=recipe.regions,
+            precision=recipe.precision,
+            max_patches=recipe.max_patches,
+            max_error=recipe.max_error,
+            model=self._config,
+            shapes=shapes,
+            calibration_frames=calibration_frames,
+            files={},
+        )
+        return Bundle(folder, manifest)
+
+    def check(self, bundle: Bundle) -> Manifest:
+        """Refuse the bundle, or complete it with its reference outputs and manifest."""
+        on_gpu = self._recipe.precision == "fp16" and not engine_problem(EngineName.ONNX_CUDA)
+        engine = EngineName.ONNX_CUDA if on_gpu else EngineName.ONNX_CPU
+        open_graph = graph_opener(bundle, engine)
+        exported = {name: open_graph(name) for name in self._modules}
+        reference: dict[GraphName, Engine] = {
+            name: Torch(module) for name, module in self._modules.items()
+        }
+        graphs, cases = {}, {}
+        for name in self._modules:
+            self._report(f"Checking the {name} graph against PyTorch")
+            worst = 0.0
+            for size in SIZES:
+                inputs = parity.check_inputs(bundle.manifest.shapes[name], size, self._clips[0][0])
+                error, speed_up, outputs = parity.compare_graph(
+                    exported[name], reference[name], inputs
+                )
+                if error > self._recipe.max_error:
+                    raise _refusal(
+                        f"its {name} graph differs from PyTorch by {error:.3g} at the {size} shape, "
+                        f"and the recipe allows {self._recipe.max_error:g}"
+                    )
+                worst = max(worst, error)
+                if size == "usual":
+                    cases[name], usual_speed_up = (inputs, outputs), speed_up
+            size_bytes = bundle.graph(name).stat().st_size
+            graphs[name] = GraphParity(
+                max_error=worst, size_bytes=size_bytes, speed_up=usual_speed_up
+            )
+
+        self._report("Checking the tubes against PyTorch")
+        sides = [
+            parity.Side(e, PhraseEncoder(e["text"], bundle.folder / TOKENIZER))
+            for e in (exported, reference)
+        ]
+        ious = parity.compare_tubes(sides[0], sides[1], self._config, self._clips, self._sentences)
+        tube_iou = float(np.mean(ious))
+        if tube_iou < self._recipe.min_tube_iou:
+            raise _refusal(
+                f"its tubes have a mean IoU of {tube_iou:.3f} with PyTorch's, and the recipe asks "
+                f"for {self._recipe.min_tube_iou:g}"
+            )
+        (bundle.folder / REFERENCE).write_bytes(pack_references(cases))
+        files = {file.name: sha256_of(file) for file in sorted(bundle.folder.iterdir())}
+        measured = Parity(engine=engine, graphs=graphs, tube_iou=tube_iou, tubes=len(ious))
+        manifest = bundle.manifest.model_copy(update={"files": files, "parity": measured})
+        (bundle.folder / MANIFEST).write_text(manifest.model_dump_json(indent=1))
+        return manifest
+
+    def _quantise(self, detector: Path) -> int:
+        """Returns the number of frames that it was calibrated on."""
+        if self._recipe.precision == "int8-dynamic":
+            quantising.quantise_dynamic(detector, detector)
+        if self._recipe.precision != "int8-static":
+            return 0
+        clips = parity.read_clips(self._videos, self._sampling, self._recipe.calibration_frames)
+        frames = [
+            {name: values[row : row + 1] for name, values in detector_inputs(chunk).items()}
+            for clip in clips
+            for chunk in clip
+            for row in range(len(chunk.pixels))
+        ]
+        quantising.quantise_static(detector, detector, frames)
+        return len(frames)
+
+
+def _is_replaceable(folder: Path) -> bool:
+    own = {
+        MANIFEST,
+        TOKENIZER,
+        CHECKPOINT,
+        REFERENCE,
+        "detector.onnx",
+        "text.onnx",
+        "relations.onnx",
+        "stgrn.onnx",
+    }
+    names = set(os.listdir(folder)) if folder.is_dir() else {folder.name}
+    return not names or (names <= own and bool(names & {MANIFEST, "stgrn.onnx"}))
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()
+
+
+def _refusal(reason: str) -> GroundingError:
+    return GroundingError(f"the bundle is refused: {reason}. Nothing was written.")

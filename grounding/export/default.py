@@ -1,0 +1,59 @@
+"""The default bundle: the shipped checkpoint, exported on first use and then cached."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import filelock
+
+from grounding import __version__
+from grounding.choices import EngineName
+from grounding.engines.bundle import Bundle, open_bundle
+from grounding.engines.devices import cuda_problem
+from grounding.errors import InputError
+from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe
+from grounding.files import cache_folder, sha256_of
+from grounding.regions.identity import DETECTOR
+from grounding.samples import DEFAULT_CHECKPOINT
+
+# Given the number of steps, it gives a function to call as each begins.
+StepDisplay = Callable[[int], AbstractContextManager[Callable[[str], None]]]
+
+
+def default_recipe(engine: EngineName) -> Recipe:
+    wants_gpu = engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
+    return GPU_FP16 if wants_gpu or (engine is EngineName.AUTO and not cuda_problem()) else CPU_FP32
+
+
+def default_folder(recipe: Recipe, checkpoint: Path = DEFAULT_CHECKPOINT) -> Path:
+    parts = (__version__, DETECTOR, sha256_of(checkpoint), recipe.model_dump_json())
+    key = hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+    return cache_folder() / "bundles" / f"{recipe.precision}-{key}"
+
+
+def cached_bundle(
+    recipe: Recipe, display: StepDisplay, checkpoint: Path = DEFAULT_CHECKPOINT
+) -> Bundle:
+    """A damaged one is exported again."""
+    folder = default_folder(recipe, checkpoint)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(f"{folder}.lock").acquire()
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the cache {folder.parent}: {error.strerror}. Set GROUNDING_CACHE to "
+            "a folder that can be written."
+        ) from error
+    with lock:
+        try:
+            bundle = open_bundle(folder)
+            bundle.verify()
+        except InputError:
+            from grounding.export.bundling import STEPS, Material, export_bundle  # needs PyTorch
+
+            shutil.rmtree(folder, ignore_errors=True)
+            with display(STEPS) as report:
+                return export_bundle(checkpoint, recipe, folder, Material(), report)
+        return bundle

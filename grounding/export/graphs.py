@@ -1,0 +1,36 @@
+"""A PyTorch module written as ONNX."""
+
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+
+from grounding.engines.base import Arrays
+from grounding.engines.pytorch import named_outputs
+from grounding.export.shapes import Axes
+
+_OPSET = 17
+
+
+def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:
+    inputs = tuple(torch.from_numpy(example[name]) for name in axes)
+    varying = {
+        name: {place: axis for place, axis in enumerate(shape) if isinstance(axis, str)}
+        for name, shape in axes.items()
+    }
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about tracing; parity at other shapes is the real check
+        # The tracing exporter keeps a GRU as one node of any length, which TensorRT needs, and
+        # names nodes by their modules, which selective INT8 needs.
+        torch.onnx.export(
+            module.eval(),
+            inputs,
+            str(file),
+            input_names=list(axes),
+            output_names=list(named_outputs(module(*inputs))),
+            dynamic_axes=varying,
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    onnx.checker.check_model(str(file))

@@ -1,0 +1,77 @@
+"""INT8 for the detector's encoder. The patch embedding, attention products and heads stay FP32."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+
+from grounding.engines.base import Arrays
+from grounding.engines.onnx_runtime import runtime
+
+# The second matrix of each MLP reads activations with huge outliers, and is left alone too.
+_QUANTISED = re.compile(r"/layers\.\d+/(q_proj|k_proj|v_proj|out_proj|fc1)/MatMul$")
+
+
+def quantise_dynamic(source: Path, target: Path) -> None:
+    """Activations are scaled as they come, so no data is needed. For CPUs."""
+    runtime()
+    from onnxruntime import quantization
+
+    with _quiet():
+        quantization.quantize_dynamic(
+            source,
+            target,
+            nodes_to_quantize=_nodes(source),
+            op_types_to_quantize=["MatMul"],
+            per_channel=True,
+            reduce_range=True,  # 8-bit weights overflow the 16-bit sums of CPUs without VNNI
+            weight_type=quantization.QuantType.QInt8,
+        )
+    onnx.checker.check_model(str(target))
+
+
+def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> None:
+    """Symmetric Q/DQ nodes, as TensorRT takes them, with ranges measured on `batches`."""
+    runtime()
+    from onnxruntime import quantization
+
+    feed = iter(batches)
+
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+        def get_next(self) -> Arrays | None:
+            return next(feed, None)
+
+    with _quiet():
+        quantization.quantize_static(
+            source,
+            target,
+            Reader(),
+            quant_format=quantization.QuantFormat.QDQ,
+            nodes_to_quantize=_nodes(source),
+            op_types_to_quantize=["MatMul"],
+            per_channel=True,
+            reduce_range=True,
+            extra_options={
+                "ActivationSymmetric": True,
+                "OpTypesToExcludeOutputQuantization": ["MatMul"],
+                "CalibMovingAverage": True,
+            },
+        )
+    onnx.checker.check_model(str(target))
+
+
+def _nodes(graph: Path) -> list[str]:
+    return [node.name for node in onnx.load(graph).graph.node if _QUANTISED.search(node.name)]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The quantiser gives advice through the root logger."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,31 @@
+"""How a bundle is exported for some hardware, and how closely it must agree with PyTorch."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from grounding.engines.bundle import Precision
+from grounding.specs import Strict, read_yaml, validate
+from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES
+
+
+class Recipe(Strict):
+    format_version: Literal[1] = 1
+    precision: Precision = "fp32"
+    regions: Annotated[int, Field(ge=2, le=MIN_SIDE_PATCHES**2)] = 20  # K
+    max_batch: Annotated[int, Field(ge=1, le=256)] = 2
+    max_patches: Annotated[int, Field(ge=MIN_SIDE_PATCHES**2, le=MAX_SIDE_PATCHES**2)] = 576
+    max_error: PositiveFloat = 1e-3
+    min_tube_iou: Annotated[float, Field(ge=0, le=1)] = 0.999
+    check_frames: PositiveInt = 16
+    calibration_frames: PositiveInt = 32
+
+
+CPU_FP32 = Recipe()
+GPU_FP16 = Recipe(
+    precision="fp16", max_batch=16, max_error=0.05, min_tube_iou=0.95, check_frames=32
+)
+
+
+def read_recipe(path: str) -> Recipe:
+    return validate(Recipe, read_yaml(path), path)

@@ -1,0 +1,69 @@
+"""What `grounding export` does with its arguments."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from grounding.choices import EngineName
+from grounding.engines.bundle import MANIFEST, Bundle
+from grounding.engines.loading import engine_problem, load_models
+from grounding.errors import InputError
+from grounding.export.default import StepDisplay, cached_bundle, default_recipe
+from grounding.export.recipe import read_recipe
+from grounding.language.parsing import parse
+from grounding.samples import DEFAULT_CHECKPOINT
+from grounding.storage import Location
+from grounding.video.finding import find_videos
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    checkpoint: Path | None
+    recipe: str | None
+    output: str | None
+    videos: Sequence[str]
+    sentences: Sequence[str]
+    engine: EngineName
+
+
+def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
+    """The bundle, and where it is kept."""
+    if problem := engine_problem(request.engine):
+        raise InputError(f"the {request.engine} engine cannot be used: {problem}.")
+    recipe = read_recipe(request.recipe) if request.recipe else default_recipe(request.engine)
+    checkpoint = request.checkpoint or DEFAULT_CHECKPOINT
+    if not checkpoint.is_file():
+        raise InputError(
+            f"there is no checkpoint file {checkpoint}. Training leaves best.safetensors in its folder."
+        )
+    if request.output is None:
+        if request.videos or request.sentences:
+            raise InputError(
+                "a bundle that is checked on your own material needs a place: give -o BUNDLE."
+            )
+        bundle = _loaded(cached_bundle(recipe, display, checkpoint), request.engine)
+        return bundle, Location.parse(bundle.folder)
+
+    from grounding.export.bundling import STEPS, Material, export_bundle  # needs PyTorch
+
+    for sentence in request.sentences:
+        parse(sentence)
+    place = Location.parse(request.output)
+    videos = [video.location for video in find_videos(request.videos).videos]
+    with tempfile.TemporaryDirectory() as scratch, display(STEPS) as report:
+        folder = Path(place.path if place.is_local else scratch)
+        bundle = _loaded(
+            export_bundle(checkpoint, recipe, folder, Material(videos, request.sentences), report),
+            request.engine,
+        )
+        if not place.is_local:
+            for name in (*bundle.manifest.files, MANIFEST):  # the manifest last: it is the commit
+                (place / name).write((folder / name).read_bytes())
+    return bundle, place
+
+
+def _loaded(bundle: Bundle, engine: EngineName) -> Bundle:
+    if engine is not EngineName.AUTO:
+        load_models(bundle, engine)
+    return bundle

@@ -1,0 +1,56 @@
+"""Overlaps of boxes (x1, y1, x2, y2) and of spans (start, end). Leading axes broadcast."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+Floats = NDArray[np.floating[Any]]
+_TINY = 1e-12
+
+
+def area(boxes: Floats) -> Floats:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def centre(boxes: Floats) -> Floats:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def size(boxes: Floats) -> Floats:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def overlap_along(axis: int, a: Floats, b: Floats) -> Floats:
+    """The length that two boxes share along x (0) or y (1); negative for a gap between them."""
+    return np.minimum(a[..., axis + 2], b[..., axis + 2]) - np.maximum(a[..., axis], b[..., axis])
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    return np.maximum(overlap_along(0, a, b), 0) * np.maximum(overlap_along(1, a, b), 0)
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, _TINY)
+
+
+def pairwise_iou(a: Floats, b: Floats) -> Floats:
+    """[..., I, 4] and [..., J, 4] give [..., I, J]."""
+    return iou(a[..., :, None, :], b[..., None, :, :])
+
+
+def share_inside(a: Floats, b: Floats) -> Floats:
+    """How much of `a` lies within `b`."""
+    return intersection(a, b) / np.maximum(area(a), _TINY)
+
+
+def span_iou(a: Floats, b: Floats) -> Floats:
+    shared = np.maximum(np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0]), 0)
+    union = (a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - shared
+    return shared / np.maximum(union, _TINY)
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray(expit(logits))

@@ -1,0 +1,1 @@
+"""Windows of regions, linked through time."""

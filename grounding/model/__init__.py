@@ -1,0 +1,1 @@
+"""STGRN, the evidence and the training-free scorer."""

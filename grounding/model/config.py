@@ -1,0 +1,31 @@
+"""The shape of an STGRN. It is stored in checkpoints and bundles, and needs no PyTorch."""
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+CLIP_WIDTHS = (2, 4, 8, 16, 32, 64, 112, 196)
+
+# VidOR's predicates. The relation classifier's last class is "none"; in the explicit subgraph
+# that label's place is taken by the self-loop.
+PREDICATES = tuple(
+    """above away behind beneath in_front_of inside next_to towards bite carry caress chase clean
+    close cut drive feed get_off get_on grab hit hold hold_hand_of hug kick kiss knock lean_on lick
+    lift open pat play(instrument) point_to press pull push release ride shake_hand_with shout_at
+    smell speak_to squeeze throw touch use watch wave wave_hand_to""".split()
+)
+LABELS = len(PREDICATES) + 1
+NO_RELATION = SELF_LOOP = len(PREDICATES)
+
+
+class ModelConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    width: int = Field(32, ge=2, multiple_of=2)  # of a region and of a word; a node is both
+    frame_width: int = Field(64, ge=2, multiple_of=2)
+    word_width: PositiveInt = 32
+    layers: PositiveInt = 2  # T
+    clip_widths: tuple[PositiveInt, ...] = Field(CLIP_WIDTHS, min_length=1)  # in detected frames
+    # The length of the detector's region and frame vectors; 0 leaves them out.
+    appearance: int = Field(0, ge=0)
+    # Take the evidence as input, and add to the training-free logits. Off, it is the paper's model.
+    evidence: bool = True
+    vocabulary: tuple[str, ...] = ()

@@ -1,0 +1,73 @@
+"""The ground stage: a graph and some sentences give scores, with STGRN or without."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from grounding.engines.base import Arrays, Engine
+from grounding.graph.linking import Graph
+from grounding.language.vocabulary import Vocabulary
+from grounding.model import training_free
+from grounding.model.config import ModelConfig
+from grounding.model.cues import Cues
+from grounding.model.evidence import gather
+from grounding.model.inputs import evidence_inputs, stack, window_inputs, word_inputs
+from grounding.tubes.spans import anchors
+from grounding.tubes.values import Scores
+
+SENTENCE_BATCH = 8
+
+
+class TrainingFree:
+    follows_tracks = True
+
+    def score(self, graph: Graph, sentences: Sequence[Cues]) -> list[Scores]:
+        return [training_free.score(graph, gather(graph, cues)) for cues in sentences]
+
+
+@dataclass(frozen=True, slots=True)
+class SentenceInputs:
+    arrays: Arrays
+    prior: Scores | None
+
+
+def sentence_inputs(
+    graph: Graph, cues: Cues, config: ModelConfig, vocabulary: Vocabulary
+) -> SentenceInputs:
+    arrays = word_inputs(vocabulary.encode(cues.parse), cues)
+    if not config.evidence:
+        return SentenceInputs(arrays, None)
+    evidence = gather(graph, cues)
+    prior = training_free.score(graph, evidence, config.clip_widths)
+    return SentenceInputs(arrays | evidence_inputs(graph, cues, evidence, prior, config), prior)
+
+
+class Trained:
+    def __init__(self, config: ModelConfig, relations: Engine, stgrn: Engine) -> None:
+        self._config, self._relations, self._stgrn = config, relations, stgrn
+        self._vocabulary = Vocabulary(config.vocabulary)
+        self.follows_tracks = config.evidence
+
+    def score(self, graph: Graph, sentences: Sequence[Cues]) -> list[Scores]:
+        window = stack([window_inputs(graph, self._config)])
+        window["labels"] = self._relations.run(window)["labels"]
+        clips = anchors(len(graph.regions), self._config.clip_widths)
+        scores = []
+        for first in range(0, len(sentences), SENTENCE_BATCH):
+            batch = [
+                sentence_inputs(graph, cues, self._config, self._vocabulary)
+                for cues in sentences[first : first + SENTENCE_BATCH]
+            ]
+            said = self._stgrn.run(window | stack([item.arrays for item in batch]))
+            for row, item in enumerate(batch):
+                region_logits = said["region_logits"][row]
+                # A model with evidence says which region and when. Whether the thing is there at
+                # all stays with the detector's own calibrated logits.
+                presence = item.prior.presence if item.prior else region_logits
+                ends = np.asarray(clips - said["offsets"][row])
+                scores.append(Scores(said["clip_logits"][row], ends, region_logits, presence))
+        return scores
+
+
+Grounder = TrainingFree | Trained

@@ -1,0 +1,105 @@
+"""The model, link and select actors: thin wrappers that time the plain stages."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from grounding import search
+from grounding.engines.devices import gpu_readings
+from grounding.errors import InputError
+from grounding.graph.linking import Graph, link
+from grounding.graph.windows import TimeRange
+from grounding.model.cues import Cues
+from grounding.pipeline.cluster import ray
+from grounding.pipeline.messages import ModelSource, Report, Settings
+from grounding.pipeline.watch import Stopwatch
+from grounding.regions.values import Regions
+from grounding.tubes.values import Scores, Tube
+from grounding.video.values import FrameChunk
+
+if TYPE_CHECKING:
+    from grounding.engines.bundle import Bundle
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    node: str
+    engine: str = ""
+    reason: str = ""
+
+
+class Actor:
+    def __init__(self, settings: Settings) -> None:
+        os.environ.update(settings.environment)
+        self._settings, self._watch = settings, Stopwatch()
+
+    def start(self) -> Ready:
+        return Ready(ray.get_runtime_context().get_node_id())
+
+    def report(self) -> Report:
+        return self._watch.collect()
+
+
+class ModelActor(Actor):
+    def __init__(self, settings: Settings, source: ModelSource, threads: int) -> None:
+        super().__init__(settings)
+        self._source, self._threads = source, threads
+
+    def start(self) -> Ready:
+        from grounding.engines.loading import load_models
+
+        source = self._source
+        self._models = load_models(
+            self._bundle(), source.engine, training_free=source.training_free, threads=self._threads
+        )
+        return Ready(super().start().node, self._models.engine, self._models.reason)
+
+    def learn(self, cues: Sequence[Cues]) -> None:
+        self._cues = cues
+
+    def detect(self, chunk: FrameChunk) -> Regions:
+        from grounding.regions.detector import detect
+
+        with self._watch.timing("detect", batch=len(chunk.pixels)):
+            return detect(self._models.detector, chunk)
+
+    def ground(self, graph: Graph, queries: list[int]) -> list[Scores]:
+        with self._watch.timing("ground", batch=len(queries)):
+            return self._models.grounder.score(graph, [self._cues[query] for query in queries])
+
+    def report(self) -> Report:
+        report = super().report()
+        report.gpus = gpu_readings()
+        return report
+
+    def _bundle(self) -> "Bundle":
+        from grounding.engines.fetching import cached_copy, fetch_bundle
+
+        source = self._source
+        try:
+            bundle = fetch_bundle(source.location)
+            if bundle.manifest.files == source.manifest.files:
+                return bundle
+            raise InputError(f"the bundle {source.location} has changed since the job started.")
+        except InputError:
+            if not source.files:
+                raise
+        return cached_copy(
+            source.manifest, lambda name: ray.get(source.files[name]), str(source.location)
+        )
+
+
+class LinkActor(Actor):
+    def link(self, regions: Regions) -> Graph:
+        with self._watch.timing("link"):
+            return link(regions)
+
+
+class SelectActor(Actor):
+    def select(self, graph: Graph, scores: list[Scores], range_s: TimeRange) -> list[list[Tube]]:
+        settings = self._settings
+        with self._watch.timing("select"):
+            return search.select(
+                graph, scores, range_s, settings.wanted, follow_tracks=settings.follow_tracks
+            )

@@ -1,0 +1,121 @@
+"""Connecting to Ray: a private one on loopback, or the user's cluster.
+
+Import Ray only through this module, since some of its settings are read on import.
+"""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+
+import ray
+from ray._private import ray_constants
+
+from grounding.errors import InputError
+
+__all__ = ["Node", "connect", "live_nodes", "ray"]
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: str
+    name: str
+    cpus: float
+    gpus: float
+
+
+def live_nodes() -> dict[str, Node]:
+    return {
+        node["NodeID"]: Node(
+            node["NodeID"],
+            f"{node['NodeManagerHostname']}/{node['NodeID'][:6]}",
+            node["Resources"].get("CPU", 0),
+            node["Resources"].get("GPU", 0),
+        )
+        for node in ray.nodes()
+        if node["Alive"]
+    }
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[dict[str, str]]:
+    """Yields the environment that actors must set for themselves. An open connection is used as is."""
+    if ray.is_initialized():
+        yield {}
+    elif address:
+        with _joined(address):
+            yield {}
+    else:
+        with _embedded():
+            yield {"HOME": str(Path.home())}  # where caches and cloud credentials are
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    if address.startswith(("http://", "https://", "ray://")):
+        raise InputError(
+            "--address takes the head node's HOST:PORT, or auto, on a machine of the cluster. To "
+            "start a job from elsewhere, use `grounding submit SPEC --address http://HOST:8265`."
+        )
+    try:
+        ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except Exception as error:  # Ray reports a missing cluster and a wrong token in many classes
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    """A head node asks three cloud metadata addresses where it is, even with usage statistics off,
+    unless `~/ray_bootstrap_config.yaml` exists. So Ray's processes get a home that holds one.
+    """
+    with tempfile.TemporaryDirectory(prefix="grounding-home-") as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        private = {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "ORT_DISABLE_TELEMETRY": "1",
+            "PYTHONUSERBASE": site.getuserbase(),
+        }
+        clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        with _environment(private):
+            try:
+                with _environment({"HOME": home}):
+                    ray.init(
+                        address="local",
+                        include_dashboard=False,
+                        logging_level=logging.CRITICAL,
+                        log_to_driver=False,
+                    )
+                yield
+            finally:
+                ray.shutdown()
+                ray_constants.ENABLE_RAY_CLUSTER = clustered
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,199 @@
+"""Running a job from its plan to its last commit."""
+
+import logging
+import signal
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from grounding import __version__
+from grounding.choices import TRAINING_FREE, Keep
+from grounding.engines.bundle import Bundle
+from grounding.engines.loading import load_phrase_encoder
+from grounding.errors import Interrupted
+from grounding.model.cues import Cues, prepare
+from grounding.pipeline.actors import Ready
+from grounding.pipeline.cluster import connect, ray
+from grounding.pipeline.coordinator import Coordinator, Hooks
+from grounding.pipeline.messages import ModelSource, Settings
+from grounding.pipeline.metrics import Metrics
+from grounding.pipeline.planning import Plan, Planner
+from grounding.pipeline.pools import Pools
+from grounding.pipeline.progress import Progress, Tracker
+from grounding.pipeline.spec import JobSpec
+from grounding.regions.index import index_settings
+from grounding.results.lease import Lease
+from grounding.results.schema import FORMAT_VERSION
+from grounding.results.writer import OutputWriter
+from grounding.storage import Location
+from grounding.video.presets import sampling_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class JobSummary:
+    """The videos of the whole output, earlier runs included."""
+
+    output: str
+    ok: int
+    partial: int
+    failed: int
+    processed: int  # by this run
+    engine: str | None
+
+    @property
+    def failed_share(self) -> float:
+        return (self.partial + self.failed) / max(self.ok + self.partial + self.failed, 1)
+
+
+class Job:
+    def __init__(
+        self,
+        spec: JobSpec,
+        planner: Planner,
+        bundle: Bundle,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self._spec, self._planner, self._bundle, self._on_progress = (
+            spec,
+            planner,
+            bundle,
+            on_progress,
+        )
+        self._training_free = spec.model == TRAINING_FREE
+        manifest = bundle.manifest
+        self._sampling = sampling_of(spec.preset, manifest.max_patches)
+        self._model_hash = (
+            f"{TRAINING_FREE}:{manifest.detector_hash}" if self._training_free else manifest.hash
+        )
+        self._metrics, self._lease = Metrics(), Lease(planner.folder.location)
+        self._writer = OutputWriter(planner.folder, self._lease.check)
+        self._engines: dict[str, str] = {}
+        self._signal: int | None = None
+
+    def run(self) -> JobSummary:
+        spec, metrics, lease = self._spec, self._metrics, self._lease
+        self._planner.check_model(self._model_hash)
+        with metrics.served(spec.metrics_host, spec.metrics_port), lease:
+            self._planner.check_model(self._model_hash)
+            plan = self._planner.plan()
+            self._engines = (self._planner.folder.job() or {}).get("engines", {})
+            self._writer.start(self._record())
+            metrics.tubes.inc(self._writer.tidy(plan.redo))
+            for row in plan.kept:
+                metrics.count_video(row, 0)
+            metrics.planned.set(len(plan.todo) + len(plan.kept))
+            tracker = Tracker(plan.todo, plan.already)
+            self._show(tracker.now([], Counter()))
+            if plan.todo:
+                self._process(plan, tracker)
+            self._writer.write_file("metrics.prom", metrics.text())
+            if self._signal:
+                raise Interrupted(self._signal)
+            lease.end_state = "finished"
+        counts = Counter(tracker.now([], Counter()).by_status)
+        return JobSummary(
+            str(self._planner.folder.location),
+            counts["ok"],
+            counts["partial"],
+            counts["failed"],
+            len(plan.todo),
+            self._record()["engine"],
+        )
+
+    def _process(self, plan: Plan, tracker: Tracker) -> None:
+        spec = self._spec
+        with ThreadPoolExecutor(1) as helper:
+            cues = helper.submit(self._cues, plan)  # while Ray starts
+            with connect(spec.address) as environment, self._noting_signals():
+                settings = replace(self._settings(), environment=environment)
+                pools = Pools(
+                    spec.pools,
+                    settings,
+                    self._source(),
+                    ray.put(cues.result()),
+                    can_grow=not environment,
+                )
+                hooks = Hooks(
+                    plan.task_of, self._on_engine, self._show, lambda: self._signal is not None
+                )
+                Coordinator(spec, pools, self._writer, self._metrics, tracker, hooks).run(plan.todo)
+
+    def _cues(self, plan: Plan) -> list[Cues]:
+        return prepare([query.parse for query in plan.queries], load_phrase_encoder(self._bundle))
+
+    def _settings(self) -> Settings:
+        spec, manifest = self._spec, self._bundle.manifest
+        return Settings(
+            sampling=self._sampling,
+            decoder=spec.decoder,
+            wanted=spec.wanted,
+            only_found=spec.keep is Keep.FOUND,
+            follow_tracks=self._training_free or manifest.model.evidence,
+            index=Location.parse(spec.index) if spec.index else None,
+            index_settings=index_settings(manifest.detector_hash, self._sampling),
+        )
+
+    def _source(self) -> ModelSource:
+        spec, bundle = self._spec, self._bundle
+        place = Location.parse(
+            bundle.folder if self._training_free else spec.model or bundle.folder
+        )
+        files = {}
+        if spec.address and place.is_local:
+            files = {
+                name: ray.put((bundle.folder / name).read_bytes()) for name in bundle.manifest.files
+            }
+        return ModelSource(bundle.manifest, place, files, spec.engine, self._training_free)
+
+    def _record(self) -> dict[str, Any]:
+        spec = self._spec
+        places = {
+            key: str(Location.parse(value))
+            for key in ("output", "queries", "index", "videos")
+            if (value := getattr(spec, key))
+        }
+        sources = {"sources": [str(Location.parse(source)) for source in spec.sources]}
+        return {
+            "format_version": FORMAT_VERSION,
+            "grounding_version": __version__,
+            "spec": spec.model_dump(mode="json") | places | sources,
+            "bundle_hash": self._bundle.manifest.hash,
+            "model_hash": self._model_hash,
+            "engine": next(reversed(self._engines), None),
+            "engines": self._engines,
+            "queries": [query.record() for query in self._planner.queries],
+        }
+
+    def _on_engine(self, ready: Ready) -> None:
+        if list(self._engines.items())[-1:] != [(ready.engine, ready.reason)]:
+            self._engines.pop(ready.engine, None)
+            self._engines[ready.engine] = ready.reason
+            self._writer.start(self._record())
+        log.info("a model actor is ready on %s (%s)", ready.engine, ready.reason)
+
+    def _show(self, progress: Progress) -> None:
+        self._lease.progress = asdict(progress)
+        self._on_progress(progress)
+
+    @contextmanager
+    def _noting_signals(self) -> Iterator[None]:
+        """Ctrl-C and SIGTERM end the loop between two of its steps, never in the middle of one."""
+
+        def note(number: int, _: object) -> None:
+            self._signal, self._lease.end_state = number, "interrupted"
+
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

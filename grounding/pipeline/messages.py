@@ -1,0 +1,93 @@
+"""What the coordinator and the actors tell each other."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from grounding.choices import Decoder, EngineName
+from grounding.graph.windows import TimeRange
+from grounding.storage import Location
+from grounding.tubes.joining import Wanted
+from grounding.video.values import Sampling
+
+if TYPE_CHECKING:  # link and select actors start faster without these
+    from grounding.engines.bundle import Manifest
+    from grounding.results.schema import VideoRows
+    from grounding.video.finding import VideoFile
+
+Role = Literal["decode", "model", "link", "select"]
+Handle = Any  # of a Ray actor
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The same for every video of a job."""
+
+    sampling: Sampling
+    decoder: Decoder
+    wanted: Wanted
+    only_found: bool
+    follow_tracks: bool
+    index: Location | None
+    index_settings: str
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSource:
+    manifest: "Manifest"
+    location: Location
+    # Object references to a bundle on the driver's own disk, for nodes that cannot see it there.
+    files: dict[str, Any]
+    engine: EngineName
+    training_free: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    id: str
+    sentence: str
+    range_s: TimeRange
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    video: "VideoFile"
+    queries: dict[int, Asked]  # by their number in the job
+
+
+@dataclass(frozen=True, slots=True)
+class Crew:
+    """The actors that a decoder sends one video through."""
+
+    model: Handle
+    link: Handle
+    select: Handle
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    rows: "VideoRows"
+    from_index: bool = False
+    note: str | None = None  # for the user, once
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """The video was not done, perhaps through no fault of its own."""
+
+    kind: Literal["storage", "crew", "crash", "hang", "internal", "fatal"]
+    message: str
+
+
+@dataclass(slots=True)
+class Report:
+    """What an actor has done since it was last asked."""
+
+    timings: list[tuple[str, float]] = field(default_factory=list)  # stage, seconds
+    batches: list[tuple[str, int]] = field(default_factory=list)  # stage, size
+    # Of a decoder: how far it is through its video, and how long it has waited for a frame.
+    video_s: float = 0.0
+    share_done: float = 0.0
+    stuck_s: float = 0.0
+    chunks_waiting: int = 0
+    gpus: list[tuple[str, float, int]] = field(default_factory=list)  # id, load, bytes in use

@@ -1,0 +1,111 @@
+"""A job's Prometheus metrics. The driver gathers them from every actor and serves them all."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+    start_http_server,
+)
+
+from grounding.errors import InputError
+from grounding.pipeline.messages import Report
+from grounding.results.schema import STATUSES
+
+_SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+_SIZES = (1, 2, 4, 8, 16, 32)
+ROLES = ("decode", "model", "link", "select")
+CAUSES = ("storage", "crew", "crash", "hang", "internal")
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = CollectorRegistry()
+
+        def make(kind: Any, name: str, meaning: str, *labels: str, **options: Any) -> Any:
+            return kind(f"grounding_{name}", meaning, labels, registry=self._registry, **options)
+
+        self.videos = make(Counter, "videos", "Videos in the output", "status")
+        self.video_seconds = make(Counter, "video_seconds", "Seconds of video in the output")
+        self.frames = make(Counter, "frames", "Sampled frames of the videos in the output")
+        self.tubes = make(Counter, "tubes", "Tube rows in the output")
+        self.detected = make(Counter, "detected_frames", "Frames that the detector has looked at")
+        self.planned = make(Gauge, "videos_planned", "Videos in the output when the job is done")
+        self.remaining = make(Gauge, "videos_remaining", "Videos not yet finished")
+        self.stage_seconds = make(
+            Histogram, "stage_seconds", "Time of one call", "stage", buckets=_SECONDS
+        )
+        self.batch_size = make(
+            Histogram, "batch_size", "Frames or sentences a call", "stage", buckets=_SIZES
+        )
+        self.queue_depth = make(Gauge, "queue_depth", "Videos to decode, chunks to detect", "stage")
+        self.actors = make(Gauge, "actors", "Actors that are ready", "stage", "node")
+        self.busy_seconds = make(
+            Counter, "actor_busy_seconds", "Time spent working", "stage", "node"
+        )
+        self.retries = make(Counter, "retries", "Videos that were tried again", "cause")
+        self.restarts = make(Counter, "actor_restarts", "Actors that were lost", "stage")
+        self.index = make(Counter, "index_lookups", "Videos sought in the region index", "result")
+        self.gpu_load = make(Gauge, "gpu_utilization_ratio", "GPU load", "node", "gpu")
+        self.gpu_memory = make(Gauge, "gpu_memory_used_bytes", "GPU memory in use", "node", "gpu")
+        self.engine = make(Gauge, "engine_info", "1 for each engine in use", "engine")
+        for metric, values in (
+            (self.videos, STATUSES),
+            (self.retries, CAUSES),
+            (self.restarts, ROLES),
+            (self.index, ("hit", "miss")),
+        ):
+            for value in values:  # so that a rate exists before the first event
+                metric.labels(value)
+
+    def count_video(self, row: Mapping[str, Any], tubes: int) -> None:
+        self.videos.labels(row["status"]).inc()
+        self.video_seconds.inc(row.get("duration_s") or 0)
+        self.frames.inc(row.get("frames_sampled") or 0)
+        self.tubes.inc(tubes)
+
+    def take(self, report: Report, role: str, node: str) -> None:
+        for stage, seconds in report.timings:
+            self.stage_seconds.labels(stage).observe(seconds)
+        self.busy_seconds.labels(role, node).inc(sum(seconds for _, seconds in report.timings))
+        for stage, size in report.batches:
+            self.batch_size.labels(stage).observe(size)
+            self.detected.inc(size if stage == "detect" else 0)
+        for gpu, load, used_bytes in report.gpus:
+            self.gpu_load.labels(node, gpu).set(load)
+            self.gpu_memory.labels(node, gpu).set(used_bytes)
+
+    def set_actors(self, ready: Tally[tuple[str, str]]) -> None:
+        for sample in next(iter(self.actors.collect())).samples:
+            if (key := (sample.labels["stage"], sample.labels["node"])) not in ready:
+                self.actors.remove(*key)
+        for key, number in ready.items():
+            self.actors.labels(*key).set(number)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    @contextmanager
+    def served(self, host: str, port: int | None) -> Iterator[None]:
+        if port is None:
+            yield
+            return
+        try:
+            server, _ = start_http_server(port, host, self._registry)
+        except OSError as error:
+            raise InputError(
+                f"cannot serve metrics on {host}:{port}: {error.strerror}. Choose another port."
+            ) from error
+        try:
+            yield
+        finally:
+            server.shutdown()
+            server.server_close()

@@ -1,0 +1,157 @@
+"""The four actor pools: how large each should be, and where its actors go.
+
+Only model actors reserve resources. The others reserve none and are placed beside them, so frames
+stay on their node and no pool can starve another, even on one CPU.
+"""
+
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from grounding.choices import EngineName
+from grounding.pipeline import spec as specs
+from grounding.pipeline.actors import LinkActor, ModelActor, Ready, SelectActor
+from grounding.pipeline.cluster import Node, live_nodes, ray
+from grounding.pipeline.decoding import DecodeActor
+from grounding.pipeline.messages import Crew, Handle, ModelSource, Report, Role, Settings
+
+_MOST_THREADS = 8  # beyond this, more model actors do better than more threads
+_DECODERS_A_CPU_MODEL = 2
+_DECODERS_A_HELPER = 4  # for each link actor and each select actor
+_MOST_MODELS = 64  # on a cluster, unless the spec says otherwise
+_NODES_EVERY_S = 1.0
+
+
+@dataclass(eq=False, slots=True)
+class Member:
+    role: Role
+    handle: Handle
+    node: str | None  # None until a model actor has been placed
+    ready: Ready | None = None
+    load: int = 0  # videos that it is working on
+    report: Report = field(default_factory=Report)
+
+
+class Pools:
+    def __init__(
+        self,
+        sizes: specs.Pools,
+        settings: Settings,
+        source: ModelSource,
+        cues: Any,
+        *,
+        can_grow: bool,
+    ) -> None:
+        """`cues` is an object reference. `can_grow` says that the cluster may gain nodes."""
+        self.members: list[Member] = []
+        self.nodes = live_nodes()
+        self._sizes, self._settings, self._source, self._cues = sizes, settings, source, cues
+        self._can_grow, self._looked_at = can_grow, time.monotonic()
+        wants_gpus = source.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
+        has_gpus = source.engine is not EngineName.ONNX_CPU and any(
+            n.gpus for n in self.nodes.values()
+        )
+        self.use_gpus = (wants_gpus or has_gpus) if sizes.use_gpus is None else sizes.use_gpus
+        cpus = min((node.cpus for node in self.nodes.values() if node.cpus >= 1), default=1)
+        self._threads = sizes.cpus_per_model or int(cpus / math.ceil(cpus / _MOST_THREADS))
+
+    def of(self, role: Role) -> list[Member]:
+        return [member for member in self.members if member.role == role]
+
+    def resize(self, videos_left: int) -> list[Member]:
+        """Start whatever is missing, and return those actors."""
+        if time.monotonic() - self._looked_at > _NODES_EVERY_S:
+            self.nodes, self._looked_at = live_nodes(), time.monotonic()
+        before, models = len(self.members), self.of("model")
+        room = sum(map(self._room, self.nodes.values()))
+        # Asking for more than fits is what makes Ray's autoscaler add nodes.
+        useful = min(2 * max(room, 1) if self._can_grow else room, videos_left)
+        wanted = self._sizes.model.clamp(
+            min(useful, self._sizes.model.max or max(_MOST_MODELS, room))
+        )
+        for _ in range(wanted - len(models)):
+            self._start_model()
+        hosts = Counter(m.node for m in models if m.node in self.nodes)
+        if not hosts and not self._can_grow:  # one node: no need to wait and see where models go
+            hosts = Counter(dict.fromkeys(self.nodes, wanted))
+        decoders = {node: self._decoders(self.nodes[node], n) for node, n in hosts.items() if node}
+        self._fill("decode", decoders, videos_left)
+        running = Counter(member.node for member in self.of("decode"))
+        helpers = {node: math.ceil(running[node] / _DECODERS_A_HELPER) for node in decoders}
+        self._fill("link", helpers, videos_left)
+        self._fill("select", helpers, videos_left)
+        return self.members[before:]
+
+    def crew_for(self, decoder: Member) -> list[Member] | None:
+        """The least busy model, link and select actors, on the decoder's node where possible."""
+        crew = []
+        for role in ("model", "link", "select"):
+            ready = [member for member in self.members if member.role == role and member.ready]
+            if not ready:
+                return None
+            crew.append(min(ready, key=lambda member: (member.node != decoder.node, member.load)))
+        return crew
+
+    def release_spare(self) -> None:
+        """Withdraw the requests for more model actors, once nothing is waiting for them."""
+        models = self.of("model")
+        if any(member.ready for member in models):
+            for member in [m for m in models if m.node is None][
+                : len(models) - self._sizes.model.min
+            ]:
+                self.remove(member)
+
+    def remove(self, member: Member) -> None:
+        if member in self.members:
+            self.members.remove(member)
+            ray.kill(member.handle)
+
+    def _room(self, node: Node) -> int:
+        return int(
+            node.gpus * self._sizes.actors_per_gpu if self.use_gpus else node.cpus // self._threads
+        )
+
+    def _decoders(self, node: Node, models: int) -> int:
+        """A GPU outruns many decoders; a CPU detector needs only a second to cover the gaps."""
+        least = _DECODERS_A_CPU_MODEL * models
+        return (
+            max(least, int(node.cpus * models / max(self._room(node), 1)) - models)
+            if self.use_gpus
+            else least
+        )
+
+    def _start_model(self) -> None:
+        resources = {"num_cpus": self._threads}
+        if self.use_gpus:
+            resources = {
+                "num_cpus": 0,
+                "num_gpus": math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4,
+            }
+        actor = ray.remote(ModelActor).options(**resources, scheduling_strategy="SPREAD")
+        handle = actor.remote(self._settings, self._source, 1 if self.use_gpus else self._threads)
+        handle.learn.remote(self._cues)
+        self.members.append(Member("model", handle, None))
+
+    def _fill(self, role: Role, by_node: dict[str, int], videos_left: int) -> None:
+        if not by_node:
+            return
+        present = Counter(member.node for member in self.of(role))
+        size: specs.PoolSize = getattr(self._sizes, role)
+        kind = {"decode": DecodeActor, "link": LinkActor, "select": SelectActor}[role]
+        for _ in range(size.clamp(min(sum(by_node.values()), videos_left)) - present.total()):
+            node = min(by_node, key=lambda node: present[node] / max(by_node[node], 1))
+            present[node] += 1
+            actor = ray.remote(kind).options(
+                num_cpus=0,
+                max_concurrency=2 if role == "decode" else 1,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
+            )
+            self.members.append(Member(role, actor.remote(self._settings), node))
+
+
+def as_crew(members: list[Member]) -> Crew:
+    return Crew(*(member.handle for member in members))

@@ -1,0 +1,1 @@
+"""The detector, and the regions that it finds."""

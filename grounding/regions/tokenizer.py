@@ -1,0 +1,28 @@
+"""CLIP's byte-pair tokenizer, built from the two files that the published model has."""
+
+from pathlib import Path
+
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+
+_START, _END = "<|startoftext|>", "<|endoftext|>"
+_PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+
+
+def build_tokenizer(vocab: Path, merges: Path, *, max_tokens: int = 16) -> Tokenizer:
+    tokenizer = Tokenizer(
+        models.BPE.from_file(str(vocab), str(merges), end_of_word_suffix="</w>", unk_token=_END)
+    )
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(_PIECES), behavior="removed", invert=True),
+            pre_tokenizers.ByteLevel(add_prefix_space=False),
+        ]
+    )
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{_START} $A {_END}",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in (_START, _END)],
+    )
+    tokenizer.enable_truncation(max_tokens)
+    tokenizer.enable_padding(pad_id=0, pad_token="!")
+    return tokenizer

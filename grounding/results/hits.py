@@ -1,0 +1,54 @@
+"""The best rows of an output, found without holding all of its boxes in memory."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grounding.results.folder import OutputFolder
+from grounding.results.schema import TUBES
+
+Row = dict[str, Any]
+_LIGHT = [name for name in TUBES.names if name != "boxes"]
+
+
+def light_rows(folder: OutputFolder) -> pa.Table:
+    """Every committed row without its boxes, best first, with the `part` that holds it."""
+    tables = [TUBES.empty_table().select(_LIGHT).append_column("part", pa.array([], pa.string()))]
+    tables += [
+        rows.append_column("part", pa.repeat(part, len(rows)))
+        for part, rows in folder.tube_parts(_LIGHT)
+    ]
+    order = [
+        ("score", "descending"),
+        ("video_id", "ascending"),
+        ("query_id", "ascending"),
+        ("rank", "ascending"),
+    ]
+    return pa.concat_tables(tables).sort_by(order)
+
+
+def best_of_each_sentence(rows: pa.Table, count: int) -> pa.Table:
+    """The first `count` rows of each sentence, in the order given."""
+    if not len(rows):
+        return rows
+    sentences = pc.dictionary_encode(rows["sentence"].combine_chunks()).indices.to_numpy()
+    order = np.argsort(sentences, kind="stable")
+    places = np.arange(len(order)) - np.searchsorted(sentences[order], sentences[order])
+    return rows.take(np.sort(order[places < count]))
+
+
+def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Row]:
+    hits: list[Row] = rows.to_pylist()
+    by_part: dict[str, dict[tuple[Any, ...], Row]] = defaultdict(dict)
+    keys = ("video_id", "query_id", "rank")
+    for hit in hits:
+        by_part[hit.pop("part")][tuple(hit[key] for key in keys)] = hit
+    for part, wanted in by_part.items():
+        table = folder.read_part("tubes", part, [*keys, "boxes"])
+        for place, key in enumerate(zip(*(table[name].to_pylist() for name in keys), strict=True)):
+            if key in wanted:
+                wanted[key]["boxes"] = table["boxes"][place].as_py()
+    return hits

@@ -1,0 +1,141 @@
+"""The lease that keeps a second job out of an output folder, and tells others how the job fares."""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import psutil
+
+from grounding.errors import GroundingError, InputError
+from grounding.storage import Location
+
+_FILE = "lease.json"
+HEARTBEAT_S = 5.0
+EXPIRY_S = 60.0
+_SETTLE_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    token: str
+    host: str
+    machine: str  # tells apart containers and boots that share a host name
+    pid: int
+    started: float
+    beat_at: float
+    state: str  # "running", or how the job ended
+    progress: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_running(self) -> bool:
+        if self.state != "running":
+            return False
+        if self.machine != _machine():
+            return time.time() - self.beat_at < EXPIRY_S
+        try:
+            process = psutil.Process(self.pid)
+            same = abs(process.create_time() - self.started) < 2
+            return same and bool(process.status() != psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return False
+
+
+def read_holder(output: Location) -> Holder | None:
+    try:
+        record = json.loads((output / _FILE).read())
+        return Holder(**{name: record[name] for name in Holder.__slots__})
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+class Lease:
+    def __init__(self, output: Location) -> None:
+        self.progress: dict[str, Any] = {}
+        self.end_state = "failed"
+        self._output, self._token = output, uuid.uuid4().hex
+        self._stop = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+
+    def __enter__(self) -> Self:
+        try:
+            if self._output.is_local:
+                Path(self._output.path).mkdir(parents=True, exist_ok=True)
+                with filelock.FileLock(Path(self._output.path, ".lock"), timeout=EXPIRY_S):
+                    self._refuse_if_held()
+                    self._write("running")
+            else:  # there is no lock to take: of two that write at once, the later one wins
+                self._refuse_if_held()
+                self._write("running")
+                time.sleep(_SETTLE_S)
+                self._refuse_if_held()
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {self._output}: {error.strerror or error}."
+            ) from error
+        self._heart.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._heart.join()
+        with contextlib.suppress(OSError):  # it expires by itself
+            if self._is_ours():
+                self._write(self.end_state)
+
+    def check(self) -> None:
+        try:
+            ours = self._is_ours()
+        except OSError as error:
+            raise GroundingError(
+                f"cannot reach {self._output}: {error}. Run the same command to resume."
+            ) from error
+        if not ours:
+            raise GroundingError(f"{self._output} was removed, or another job has taken it over.")
+
+    def _is_ours(self) -> bool:
+        holder = read_holder(self._output)
+        return holder is not None and holder.token == self._token
+
+    def _refuse_if_held(self) -> None:
+        holder = read_holder(self._output)
+        if holder and holder.token != self._token and holder.is_running:
+            raise InputError(
+                f"{self._output} is busy: process {holder.pid} on {holder.host} is writing to it. "
+                f"If that job has died, its lease ends within {EXPIRY_S:.0f} s."
+            )
+
+    def _beat(self) -> None:
+        while not self._stop.wait(HEARTBEAT_S):
+            with contextlib.suppress(OSError):  # the next commit reports it
+                if self._is_ours():
+                    self._write("running")
+
+    def _write(self, state: str) -> None:
+        started = psutil.Process().create_time()
+        holder = Holder(
+            self._token,
+            socket.gethostname(),
+            _machine(),
+            os.getpid(),
+            started,
+            time.time(),
+            state,
+            self.progress,
+        )
+        (self._output / _FILE).write(json.dumps(asdict(holder)).encode())
+
+
+def _machine() -> str:
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return socket.gethostname()

@@ -1,0 +1,40 @@
+"""What a data set gives to training, whatever its source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.geometry import Floats
+from grounding.model.cues import Cues
+from grounding.regions.values import Regions
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    start: float  # in detected frames, where frame t covers [t, t + 1)
+    end: float
+    boxes_xyxy: Floats  # [N, 4], 0 to 1; only those within the span are read
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    cues: Cues
+    answer: Answer | None  # None for a sentence that is false of the scene
+
+
+@dataclass(frozen=True, slots=True)
+class Triplet:
+    """A relation that holds in some frames."""
+
+    frames: NDArray[np.int64]  # [F]
+    subject_xyxy: Floats  # [F, 4]
+    predicate: int
+    object_xyxy: Floats  # [F, 4]
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    regions: Regions
+    examples: list[Example]
+    triplets: list[Triplet]

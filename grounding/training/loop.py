@@ -1,0 +1,184 @@
+"""The training loop: the relation classifier, then STGRN. A killed run resumes where it was."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save
+from tensorboardX import SummaryWriter
+from torch.utils.data import DataLoader
+
+from grounding.errors import GroundingError, InputError
+from grounding.files import write_whole
+from grounding.model.checkpoint import save_checkpoint
+from grounding.model.stgrn import STGRN
+from grounding.training.batches import relation_batch, sentence_batch
+from grounding.training.config import Schedule
+from grounding.training.examples import Scene
+from grounding.training.steps import grounding_loss, relation_loss
+from grounding.training.validation import as_grounder, measure
+
+BEST, LAST, _STATE = "best.safetensors", "last.safetensors", "state.safetensors"
+_STATE_VERSION = 1
+_SAVE_EVERY_S = 60.0
+_WARM_UP_STEPS = 30
+_RUN = 8  # scenes are shuffled in runs, since neighbours are alike in length
+
+
+@dataclass(slots=True)
+class Standing:
+    """How far training has come. Relation steps are counted first."""
+
+    step: int = 0
+    loss: float = math.nan
+    v_iou: float | None = None
+    best_v_iou: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingData:
+    scenes: Sequence[Scene]
+    relation_scenes: Sequence[Scene]
+    validation: Sequence[Scene]
+
+
+class Trainer:
+    def __init__(
+        self, model: STGRN, data: TrainingData, schedule: Schedule, folder: Path, *, signature: str
+    ) -> None:
+        """`signature` identifies the run, so that another's state is never resumed."""
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._model, self._data, self._schedule = model.to(self._device), data, schedule
+        self._folder, self._signature = folder, signature
+        self._optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate)
+        self._relation_steps = schedule.relation_steps if data.relation_scenes else 0
+        self.total_steps = self._relation_steps + schedule.steps
+        self.standing = Standing()
+        if (folder / _STATE).exists():
+            self._restore()
+
+    def run(self, report: Callable[[Standing], None]) -> Standing:
+        standing, saved_at = self.standing, time.monotonic()
+        with SummaryWriter(
+            str(self._folder / "tensorboard"), purge_step=standing.step + 1
+        ) as curves:
+            for name, rate, loss_of in self._steps():
+                standing.loss = self._descend(loss_of, rate)
+                standing.step += 1
+                curves.add_scalar(f"loss/{name}", standing.loss, standing.step)
+                done, last = standing.step - self._relation_steps, standing.step == self.total_steps
+                if last or (done > 0 and done % self._schedule.validate_every == 0):
+                    self._validate(curves)
+                if last or time.monotonic() - saved_at > _SAVE_EVERY_S:
+                    self._save()
+                    saved_at = time.monotonic()
+                report(standing)
+        return standing
+
+    def _steps(self) -> Iterator[tuple[str, float, Callable[[], torch.Tensor]]]:
+        schedule, model, first = self._schedule, self._model, self._relation_steps
+        steps = range(self.standing.step, first)
+        for _, batch in self._batches(self._data.relation_scenes, steps, relation_batch):
+            yield "relations", schedule.relation_learning_rate, partial(relation_loss, model, batch)
+        steps = range(max(self.standing.step - first, 0), schedule.steps)
+        for step, batch in self._batches(self._data.scenes, steps, sentence_batch):
+            share = (
+                min((step + 1) / _WARM_UP_STEPS, 1 - step / schedule.steps)
+                if schedule.anneal
+                else 1
+            )
+            loss_of = partial(grounding_loss, model, batch, schedule.loss)
+            yield "grounding", schedule.learning_rate * share, loss_of
+
+    def _batches(
+        self, scenes: Sequence[Scene], steps: range, collate: Callable[..., Any]
+    ) -> Iterator[tuple[int, Any]]:
+        """A step's batch depends on the seed and the step alone."""
+        if not steps:
+            return
+        size, seed = self._schedule.scenes_per_batch, self._schedule.seed
+        runs = np.split(np.arange(len(scenes)), range(_RUN, len(scenes), _RUN))
+        epochs = [
+            runs[run]
+            for epoch in range(math.ceil(steps.stop * size / len(scenes)))
+            for run in np.random.default_rng([seed, epoch]).permutation(len(runs))
+        ]
+        order = np.concatenate(epochs)[: steps.stop * size].reshape(-1, size)
+        loader = DataLoader(
+            scenes,  # type: ignore[arg-type, var-annotated]
+            batch_sampler=order[steps.start :].tolist(),
+            collate_fn=partial(collate, config=self._model.config),
+            num_workers=self._schedule.workers,
+        )
+        yield from zip(steps, loader, strict=True)
+
+    def _descend(self, loss_of: Callable[[], torch.Tensor], rate: float) -> float:
+        self._model.train()
+        # bfloat16 has FP32's range, so the loss needs no scaling.
+        mixed = self._device == "cuda" and torch.cuda.is_bf16_supported()
+        with torch.autocast(self._device, torch.bfloat16, enabled=mixed):
+            loss = loss_of()
+        if not loss.isfinite():
+            raise GroundingError(
+                f"the loss is {loss.item()} at step {self.standing.step}. Lower the learning rate."
+            )
+        self._optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        return float(loss.item())
+
+    def _validate(self, curves: SummaryWriter) -> None:
+        standing, model = self.standing, self._model.eval()
+        t_iou, v_iou = measure(as_grounder(model), self._data.validation).mean(0).tolist()
+        curves.add_scalar("validation/m_tIoU", t_iou, standing.step)
+        curves.add_scalar("validation/m_vIoU", v_iou, standing.step)
+        standing.v_iou = v_iou
+        save_checkpoint(model, self._folder / LAST)
+        if standing.best_v_iou is None or v_iou > standing.best_v_iou:
+            standing.best_v_iou = v_iou
+            save_checkpoint(model, self._folder / BEST)
+        self._save()
+
+    def _save(self) -> None:
+        tensors = {f"model/{name}": value for name, value in self._model.state_dict().items()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+        header = {
+            "format_version": str(_STATE_VERSION),
+            "signature": self._signature,
+            "standing": json.dumps(asdict(self.standing)),
+        }
+        write_whole(
+            self._folder / _STATE,
+            save({n: t.cpu().contiguous() for n, t in tensors.items()}, header),
+        )
+
+    def _restore(self) -> None:
+        weights: dict[str, torch.Tensor] = {}
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        with safe_open(self._folder / _STATE, "pt") as file:
+            header = file.metadata()
+            if header["signature"] != self._signature:
+                raise InputError(
+                    f"{self._folder} holds a training run with other settings or data. Choose "
+                    "another folder; to start from its weights, name its checkpoint as `start_from`."
+                )
+            for key in file.keys():  # noqa: SIM118
+                owner, *names = key.split("/")
+                if owner == "model":
+                    weights[names[0]] = file.get_tensor(key)
+                else:
+                    moments.setdefault(int(names[0]), {})[names[1]] = file.get_tensor(key)
+        self._model.load_state_dict(weights)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        self.standing = Standing(**json.loads(header["standing"]))

@@ -1,0 +1,1 @@
+"""Simulated region graphs with known answers."""

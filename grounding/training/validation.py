@@ -1,0 +1,49 @@
+"""A scorer's accuracy on scenes, through the same selection that jobs use."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.engines.pytorch import Torch
+from grounding.geometry import iou, span_iou
+from grounding.graph.linking import link
+from grounding.model.graphs import RelationLabeller
+from grounding.model.grounder import Grounder, Trained
+from grounding.model.stgrn import STGRN
+from grounding.regions.values import Regions
+from grounding.training.examples import Answer, Scene
+from grounding.tubes.selection import Selector
+from grounding.tubes.values import Tube
+
+
+def as_grounder(model: STGRN) -> Trained:
+    device = next(model.parameters()).device.type
+    labeller = Torch(RelationLabeller(model.relations), device=device)
+    return Trained(model.config, labeller, Torch(model, device=device))
+
+
+def measure(grounder: Grounder, scenes: Iterable[Scene]) -> NDArray[np.float64]:
+    """[true sentences, 2]: each one's tIoU and vIoU."""
+    rows = []
+    for scene in scenes:
+        graph = link(scene.regions)
+        selector = Selector(graph, follow_tracks=grounder.follows_tracks)
+        true = [(e.cues, e.answer) for e in scene.examples if e.answer]
+        scores = grounder.score(graph, [cues for cues, _ in true])
+        for (_, answer), said in zip(true, scores, strict=True):
+            rows.append(_overlaps(selector.tubes(said, most=1)[0], answer, scene.regions))
+    return np.array(rows).reshape(-1, 2)
+
+
+def _overlaps(tube: Tube, answer: Answer, regions: Regions) -> tuple[float, float]:
+    edges_s = np.append(regions.covers_s[:, 0], regions.covers_s[-1, 1])
+    span_s = np.interp([answer.start, answer.end], np.arange(len(edges_s)), edges_s)
+    t_iou = float(span_iou(np.array([tube.start_s, tube.end_s]), span_s))
+    covers_s = regions.covers_s
+    shared = (covers_s[:, 1] > span_s[0]) & (covers_s[:, 0] < span_s[1])
+    shared &= (regions.times_s >= tube.start_s) & (regions.times_s < tube.end_s)
+    if not shared.any():
+        return t_iou, 0.0
+    boxes = tube.boxes_xyxy[np.searchsorted(tube.times_s, regions.times_s[shared])]
+    return t_iou, t_iou * float(iou(boxes, answer.boxes_xyxy[shared]).mean())

@@ -1,0 +1,93 @@
+"""One sentence's tubes over a whole video, joined from those of its overlapping windows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grounding.geometry import iou
+from grounding.tubes.values import Tube
+
+LONGEST_SPAN_S = 600.0
+_MOST_IN_A_WINDOW = 64
+_SAME_OBJECT_IOU = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """How many tubes a sentence gets in a video. The best is always kept, found or not."""
+
+    top_k: int | None = 1  # None for all that are found
+    threshold: float = 0.5
+
+    @property
+    def in_a_window(self) -> int:
+        """More than are wanted, since a window's lesser tube may continue the best of the last."""
+        return min((self.top_k or _MOST_IN_A_WINDOW) + 3, _MOST_IN_A_WINDOW)
+
+    @property
+    def least_score(self) -> float:
+        return 0.0 if self.top_k else self.threshold / 2
+
+
+class Joiner:
+    def __init__(self, wanted: Wanted) -> None:
+        self._wanted = wanted
+        self._open: list[Tube] = []
+        self._closed: list[Tube] = []
+
+    def add(self, tubes: list[Tube], next_start_s: float) -> None:
+        """Take a window's tubes, best first."""
+        earlier, fresh = self._open, []
+        for tube in tubes:
+            partner = next((old for old in earlier if _same_object(old, tube)), None)
+            if partner is None:
+                fresh.append(tube)
+                continue
+            earlier = [old for old in earlier if old is not partner]
+            earlier += self._merge(partner, tube)
+        self._open = [tube for tube in earlier + fresh if tube.end_s > next_start_s]
+        self._closed = self._best(
+            self._closed + [t for t in earlier + fresh if t.end_s <= next_start_s]
+        )
+
+    def finish(self) -> list[Tube]:
+        """Best first."""
+        return self._best(self._closed + self._open)
+
+    def _merge(self, first: Tube, second: Tube) -> list[Tube]:
+        first, second = sorted((first, second), key=lambda tube: tube.start_s)
+        later = second.frames > first.frames[-1]
+        whole = Tube(
+            max(first.score, second.score),
+            first.start_s,
+            max(first.end_s, second.end_s),
+            *(
+                np.concatenate([getattr(first, name), getattr(second, name)[later]])
+                for name in _PER_FRAME
+            ),
+        )
+        limit_s = whole.start_s + LONGEST_SPAN_S
+        cut = int(np.searchsorted(whole.times_s, limit_s))
+        if cut in (0, len(whole.times_s)):
+            return [whole]
+        head, tail = _part(whole, slice(cut)), _part(whole, slice(cut, None))
+        self._closed.append(replace(head, end_s=limit_s))
+        return [replace(tail, start_s=limit_s)]
+
+    def _best(self, tubes: list[Tube]) -> list[Tube]:
+        ranked = sorted(tubes, key=lambda tube: (-tube.score, tube.start_s))
+        if self._wanted.top_k:
+            return ranked[: self._wanted.top_k]
+        return ranked[:1] + [tube for tube in ranked[1:] if tube.score >= self._wanted.threshold]
+
+
+_PER_FRAME = ("times_s", "frames", "boxes_xyxy", "box_scores")
+
+
+def _part(tube: Tube, frames: slice) -> Tube:
+    return replace(tube, **{name: getattr(tube, name)[frames] for name in _PER_FRAME})
+
+
+def _same_object(a: Tube, b: Tube) -> bool:
+    _, in_a, in_b = np.intersect1d(a.frames, b.frames, assume_unique=True, return_indices=True)
+    return len(in_a) > 0 and iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).mean() > _SAME_OBJECT_IOU

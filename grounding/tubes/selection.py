@@ -1,0 +1,148 @@
+"""From one window's scores to its tubes: a span from the clips, then boxes by Viterbi."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.geometry import Floats, iou, pairwise_iou, share_inside, sigmoid
+from grounding.graph.linking import Graph
+from grounding.regions.values import Regions
+from grounding.tubes.paths import Indices, best_path, greedy_path
+from grounding.tubes.spans import distinct_spans, gainful_runs
+from grounding.tubes.values import Scores, Tube
+
+_SPANS = 8
+_INSIDE, _OUTSIDE = 0.4, 0.6  # of a track's peak score: what a frame needs to stay in or to join
+_WEAK = 0.3  # of a path's peak score: below this, the object is hidden or gone
+
+
+@dataclass(frozen=True, slots=True)
+class _Pick:
+    frames: Indices  # those of the span in which the object is seen
+    regions: Indices
+    start: int
+    end: int
+
+
+class Selector:
+    """Reads tubes from the scores of any number of sentences against one window.
+
+    With `follow_tracks` off, the first tube is the paper's: the best clip and eq. 17-18 within it.
+    With it on, a path is also drawn to stay on one track, is cut back to where its object is
+    seen, and is bridged over frames in which the detector missed it.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        range_s: tuple[float, float] = (0.0, np.inf),
+        follow_tracks: bool = True,
+        method: Literal["viterbi", "greedy"] = "viterbi",
+    ) -> None:
+        self._regions, self._ids = graph.regions, graph.tracks.ids
+        self._range_s, self._follow_tracks, self._method = range_s, follow_tracks, method
+        boxes = graph.regions.boxes_xyxy
+        self._links = pairwise_iou(boxes[:-1], boxes[1:])
+        if follow_tracks:
+            self._links += 2 * (self._ids[:-1, :, None] == self._ids[1:, None, :])
+
+    def tubes(self, scores: Scores, *, most: int, least_score: float = 0.0) -> list[Tube]:
+        """Separate occurrences, best first. After the first, only those of `least_score` count."""
+        frames = len(self._regions)
+        spans = list(
+            distinct_spans(scores.clips, scores.clip_logits, frames, count=max(most, _SPANS))
+        )
+        values = sigmoid(scores.region_logits.astype(np.float64)) + 1e-30
+        free = np.ones(values.shape, bool)
+        worth = sigmoid(np.array([logit for _, _, logit in spans]))
+        if not self._follow_tracks:
+            worth /= [values[start:end].max(1).mean() for start, end, _ in spans]
+        tubes: list[Tube] = []
+        while len(tubes) < most:
+            # A span's worth falls as its objects are taken, so it can yield a second object later.
+            left = values * free
+            best_left = left.max(1)
+            now = worth * [best_left[start:end].mean() for start, end, _ in spans]
+            if tubes and now.max() <= 0:
+                break
+            start, end, _ = spans[int(now.argmax())]
+            pick = self._pick(left, start, end)
+            if self._follow_tracks:
+                pick = self._pick(left, *self._retime(left, pick))
+            presence = sigmoid(scores.presence[pick.frames, pick.regions])
+            score = min([float(presence.mean()), *(tube.score for tube in tubes[-1:])])
+            if tubes and score < least_score:
+                break
+            tubes.append(_tube(self._regions, pick, score, presence, self._range_s))
+            self._take(free, pick)
+        return tubes
+
+    def _pick(self, values: Floats, start: int, end: int) -> _Pick:
+        inside = values[start:end]
+        if self._follow_tracks:
+            inside = inside / inside.max()
+        if self._method == "greedy":
+            path = greedy_path(inside)
+        else:
+            path = best_path(inside, self._links[start : end - 1])
+        frames = np.arange(start, end)
+        if not self._follow_tracks:
+            return _Pick(frames, path, start, end)
+        along, ids = inside[frames - start, path], self._ids[frames, path]
+        own = ids == np.bincount(ids, along).argmax()
+        shots = np.cumsum(self._regions.cuts[frames])
+        # Another track may carry on where the object's own has broken, if it is in the same place.
+        boxes, typical = self._regions.boxes_xyxy[frames, path], np.median(along[own])
+        expected = _interpolate(frames, frames[own], boxes[own])
+        seen = own | ((along > _WEAK * typical) & (iou(boxes, expected) > 0.3))
+        seen &= shots == shots[own][0]
+        low, high = np.flatnonzero(seen)[[0, -1]]
+        return _Pick(frames[seen], path[seen], start + int(low), start + int(high) + 1)
+
+    def _retime(self, values: Floats, pick: _Pick) -> tuple[int, int]:
+        """The run of high scores along the picked object's track, leaning to the clip's own ends."""
+        track = np.bincount(self._ids[pick.frames, pick.regions]).argmax()
+        on_track = (self._ids == track) & (values > 0)
+        on_track[pick.frames] = False
+        on_track[pick.frames, pick.regions] = True
+        frames, regions = np.nonzero(on_track)
+        life = np.arange(frames[0], frames[-1] + 1)
+        along = np.interp(life, frames, values[frames, regions])
+        inside = (life >= pick.start) & (life < pick.end)
+        gains = along / np.percentile(along[inside], 90) - np.where(inside, _INSIDE, _OUTSIDE)
+        low, high = max(gainful_runs(gains), key=lambda run: (gains * inside)[slice(*run)].sum())
+        return int(life[low]), int(life[high - 1]) + 1
+
+    def _take(self, free: NDArray[np.bool_], pick: _Pick) -> None:
+        """Rule out the picked object, its other boxes and parts, and a frame on either side."""
+        frames = np.arange(max(pick.start - 1, 0), min(pick.end + 1, len(free)))
+        boxes = self._regions.boxes_xyxy
+        taken = _interpolate(frames, pick.frames, boxes[pick.frames, pick.regions])[:, None]
+        same = (iou(boxes[frames], taken) > 0.5) | (share_inside(boxes[frames], taken) > 0.9)
+        free[frames] &= ~same
+        free[pick.frames, pick.regions] = False
+
+
+def _interpolate(at: NDArray[np.number], known: NDArray[np.number], boxes: Floats) -> Floats:
+    return np.stack([np.interp(at, known, corner) for corner in boxes.T], -1)
+
+
+def _tube(
+    regions: Regions, pick: _Pick, score: float, presence: Floats, range_s: tuple[float, float]
+) -> Tube:
+    times_s = regions.sampled_times_s[pick.start : pick.end]
+    inside = (times_s >= range_s[0]) & (times_s < range_s[1])
+    seen_s = regions.times_s[pick.frames]
+    boxes = regions.boxes_xyxy[pick.frames, pick.regions]
+    return Tube(
+        score=score,
+        start_s=max(float(regions.covers_s[pick.start, 0]), range_s[0]),
+        end_s=min(float(regions.covers_s[pick.end - 1, 1]), range_s[1]),
+        times_s=times_s[inside],
+        frames=regions.sampled_frames[pick.start : pick.end][inside],
+        boxes_xyxy=_interpolate(times_s[inside], seen_s, boxes).astype(np.float32),
+        box_scores=np.interp(times_s[inside], seen_s, presence).astype(np.float32),
+    )

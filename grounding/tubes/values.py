@@ -1,0 +1,31 @@
+"""What the model says of a window, and the tubes that are read from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.geometry import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """One sentence against one window: the localizers' outputs (eq. 11 and 14)."""
+
+    clip_logits: Floats  # [N, P]
+    clips: Floats  # [N, P, 2]: each candidate clip less its offsets, in frames
+    region_logits: Floats  # [N, K]
+    presence: Floats  # [N, K]: calibrated logits that the region shows what the sentence says
+
+
+@dataclass(frozen=True, slots=True)
+class Tube:
+    """One occurrence, with a box on each of its S sampled frames."""
+
+    score: float
+    start_s: float
+    end_s: float
+    times_s: NDArray[np.float64]  # [S]
+    frames: NDArray[np.int64]  # [S]
+    boxes_xyxy: NDArray[np.float32]  # [S, 4], 0 to 1
+    box_scores: NDArray[np.float32]  # [S]

@@ -1,0 +1,1 @@
+"""Finding videos, and decoding them into sampled frames."""

@@ -1,0 +1,76 @@
+"""From a decoded frame to the picture that a player shows, at the detector's size."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
+
+
+def padded_side(length_px: int) -> int:
+    return max(math.ceil(length_px / PATCH_PX), MIN_SIDE_PATCHES) * PATCH_PX
+
+
+def fit_to_patches(width: int, height: int, patches: int) -> tuple[int, int]:
+    """The largest (width, height) of this aspect ratio that at most `patches` patches cover."""
+    scale = max(
+        min(columns / width, min(patches // columns, MAX_SIDE_PATCHES) / height) * PATCH_PX
+        for columns in range(1, min(patches, MAX_SIDE_PATCHES) + 1)
+    )
+    return max(1, math.floor(width * scale + 1e-6)), max(1, math.floor(height * scale + 1e-6))
+
+
+@dataclass(frozen=True, slots=True)
+class Orientation:
+    """A quarter turn or mirroring, as the steps that undo it, in order."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> "Orientation":
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        # A stored point (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            return cls(transpose=True, flip_x=c < 0, flip_y=b < 0)
+        return cls(flip_x=a < 0, flip_y=d < 0)
+
+    def apply(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        if self.transpose:
+            pixels = pixels.transpose(1, 0, 2)
+        return pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+
+
+class Display:
+    """How a video is shown. Its first frame decides, so a change of size midway is scaled back."""
+
+    def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction | None) -> None:
+        self._orientation = Orientation.of(first)
+        self._scaler, self._thumbnailer = VideoReformatter(), VideoReformatter()
+        sides = max(1, round(first.width * (pixel_aspect or 1))), first.height
+        self.width, self.height = sides[::-1] if self._orientation.transpose else sides
+
+    def render(self, frame: av.VideoFrame, width: int, height: int) -> NDArray[np.uint8]:
+        """Upright RGB, [height, width, 3]."""
+        if self._orientation.transpose:
+            width, height = height, width
+        scaled = self._scaler.reformat(
+            frame, width, height, "rgb24", interpolation="BICUBIC", threads=1
+        )
+        return np.ascontiguousarray(self._orientation.apply(scaled.to_ndarray()), np.uint8)
+
+    def thumbnail(self, frame: av.VideoFrame, width: int, height: int) -> NDArray[np.uint8]:
+        """A cheap RGB copy as stored, for comparing one frame with the next."""
+        scaled = self._thumbnailer.reformat(
+            frame, width, height, "rgb24", interpolation="AREA", threads=1
+        )
+        return np.array(scaled.to_ndarray(), np.uint8)

@@ -1,0 +1,22 @@
+"""Presets trade speed for accuracy: the detector's input size, and how often it runs."""
+
+from grounding.choices import Preset
+from grounding.errors import InputError
+from grounding.video.values import Sampling
+
+SAMPLINGS = {
+    Preset.FAST: Sampling(patches=144, stride=4),
+    Preset.BALANCED: Sampling(patches=240, stride=2),
+    Preset.ACCURATE: Sampling(patches=432, stride=2),
+}
+
+
+def sampling_of(preset: Preset, max_patches: int) -> Sampling:
+    """`max_patches` is the most that the bundle was exported for."""
+    sampling = SAMPLINGS[preset]
+    if sampling.patches > max_patches:
+        raise InputError(
+            f"the {preset} preset needs {sampling.patches} patches a frame, and the bundle serves "
+            f"{max_patches}. Choose a faster preset, or export with a larger max_patches."
+        )
+    return sampling

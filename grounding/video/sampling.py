@@ -1,0 +1,137 @@
+"""A video as chunks of frames for the detector: sampled by timestamp, upright and scaled."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.video.cuts import THUMBNAIL_PX, Thumbnail, find_cut
+from grounding.video.picture import fit_to_patches, padded_side
+from grounding.video.reader import ShownFrame, VideoReader
+from grounding.video.values import SAMPLE_FPS, FrameChunk, Sampling, VideoFacts
+
+CHUNK_FRAMES = 16
+_FRAMES_KEPT_FOR_CUTS = 16
+_PADDING_GREY = 128
+_SLACK_S = 1e-3  # timestamps in milliseconds fall just short of a tick
+
+
+@dataclass(slots=True)
+class _Look:
+    """A frame for the detector, and the sampled frames that it stands for."""
+
+    pixels: NDArray[np.uint8]
+    time_s: float
+    cut: bool
+    start_s: float
+    end_s: float = math.inf
+    samples: list[tuple[float, int]] = field(default_factory=list)
+
+
+class Sampler:
+    """Iterates once over a video's chunks, in bounded memory. `facts` is complete afterwards."""
+
+    def __init__(self, reader: VideoReader, sampling: Sampling) -> None:
+        self._reader, self._sampling = reader, sampling
+        self._sampled = 0
+
+    def __iter__(self) -> Iterator[FrameChunk]:
+        looks: list[_Look] = []
+        for look in self._looks():
+            looks.append(look)
+            if len(looks) == CHUNK_FRAMES:
+                yield self._chunk(looks)
+                looks = []
+        if looks:
+            yield self._chunk(looks)
+
+    @property
+    def facts(self) -> VideoFacts:
+        reader = self._reader
+        return VideoFacts(
+            duration_s=reader.duration_s,
+            width=reader.display.width,
+            height=reader.display.height,
+            frame_count=reader.frame_count,
+            frames_sampled=self._sampled,
+            damage=reader.damage,
+        )
+
+    def _samples(self) -> Iterator[tuple[ShownFrame, float | None]]:
+        """The first frame at or after each tick, and the time of any cut since the last."""
+        since: deque[ShownFrame] = deque(maxlen=_FRAMES_KEPT_FOR_CUTS)
+        previous: Thumbnail | None = None
+        next_tick = 0
+        for shown in self._reader:
+            since.append(shown)
+            tick = _ticks(shown.time_s)
+            if tick < next_tick:
+                continue
+            next_tick, current = tick + 1, self._thumbnail(shown)
+            cut_s = None
+            if previous is not None:
+                cut_s = find_cut(previous, current, list(since), self._thumbnail)
+            self._sampled += 1
+            yield shown, cut_s
+            previous = current
+            since.clear()
+
+    def _looks(self) -> Iterator[_Look]:
+        """Every `stride`-th sample and the first of each shot, each held until its end is known."""
+        stride = self._sampling.stride
+        look: _Look | None = None
+        for shown, cut_s in self._samples():
+            sample = (shown.time_s, shown.number)
+            if look and cut_s is None and _ticks(shown.time_s) - _ticks(look.time_s) < stride:
+                look.samples.append(sample)
+                continue
+            start_s, later = 0.0, []
+            if look:
+                # Half way, unless the picture before was held on screen for long.
+                halfway_s = shown.time_s - min(shown.time_s - look.time_s, stride / SAMPLE_FPS) / 2
+                start_s = halfway_s if cut_s is None else cut_s
+                later = [
+                    s for s in look.samples if s[0] >= start_s - _SLACK_S and s[0] > look.time_s
+                ]
+                start_s = min(start_s, later[0][0]) if later else start_s
+                look.end_s, look.samples = start_s, [s for s in look.samples if s not in later]
+                yield look
+            pixels = self._reader.display.render(shown.frame, *self._size_px())
+            look = _Look(pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample])
+        if look:
+            look.end_s = self._reader.duration_s
+            yield look
+
+    def _size_px(self) -> tuple[int, int]:
+        display = self._reader.display
+        return fit_to_patches(display.width, display.height, self._sampling.patches)
+
+    def _thumbnail(self, shown: ShownFrame) -> Thumbnail:
+        return self._reader.display.thumbnail(shown.frame, *THUMBNAIL_PX)
+
+    def _chunk(self, looks: list[_Look]) -> FrameChunk:
+        width, height = self._size_px()
+        shape = (len(looks), padded_side(height), padded_side(width), 3)
+        pixels = np.full(shape, _PADDING_GREY, np.uint8)
+        times_s = np.full((len(looks), 2 * self._sampling.stride), np.nan)
+        numbers = np.full(times_s.shape, -1, np.int64)
+        for row, look in enumerate(looks):
+            pixels[row, :height, :width] = look.pixels
+            count = len(look.samples)
+            times_s[row, :count], numbers[row, :count] = zip(*look.samples, strict=True)
+        return FrameChunk(
+            pixels=pixels,
+            size_px=(width, height),
+            times_s=np.array([look.time_s for look in looks]),
+            covers_s=np.array([(look.start_s, look.end_s) for look in looks]),
+            cuts=np.array([look.cut for look in looks]),
+            sampled_times_s=times_s,
+            sampled_frames=numbers,
+        )
+
+
+def _ticks(time_s: float) -> int:
+    return math.floor((time_s + _SLACK_S) * SAMPLE_FPS)

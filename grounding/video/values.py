@@ -1,0 +1,42 @@
+"""What passes into and out of decoding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_FPS = 5
+PATCH_PX = 32
+MAX_SIDE_PATCHES = 24
+MIN_SIDE_PATCHES = 8  # so that any frame has more patches than it needs regions
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    patches: int  # the most 32-pixel patches that a scaled frame may cover
+    stride: int  # the detector looks at one sampled frame in this many
+
+
+@dataclass(frozen=True, slots=True)
+class FrameChunk:
+    """N frames for the detector. The fields after `size_px` pass on to `Regions`."""
+
+    pixels: NDArray[np.uint8]  # [N, H, W, 3], padded at the right and bottom to whole patches
+    size_px: tuple[int, int]  # the picture's width and height within that
+    times_s: NDArray[np.float64]
+    covers_s: NDArray[np.float64]
+    cuts: NDArray[np.bool_]
+    sampled_times_s: NDArray[np.float64]
+    sampled_frames: NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class VideoFacts:
+    """As decoded and shown, not as the header claims."""
+
+    duration_s: float
+    width: int
+    height: int
+    frame_count: int
+    frames_sampled: int
+    damage: str | None
