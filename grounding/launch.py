@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.util import find_spec
 
-from grounding.choices import TRAINING_FREE, EngineName
+from grounding.choices import TRAINING_FREE, Decoder, EngineName
 from grounding.engines.bundle import Bundle
 from grounding.engines.fetching import fetch_bundle
 from grounding.engines.loading import engine_problem
@@ -14,7 +15,7 @@ from grounding.pipeline.job import Job, JobSummary
 from grounding.pipeline.planning import Planner
 from grounding.pipeline.progress import Progress
 from grounding.pipeline.spec import JobSpec
-from grounding.results.hits import Row, best_of_each_sentence, light_rows, with_boxes
+from grounding.results.hits import Row, light_rows, places_by_sentence, with_boxes
 from grounding.results.pictures import write_pictures
 from grounding.storage import Location
 
@@ -42,6 +43,10 @@ def bundle_for(model: str | None, engine: EngineName, display: StepDisplay) -> B
 def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisplay) -> JobSummary:
     if not spec.address and (problem := engine_problem(spec.engine)):
         raise InputError(f"the {spec.engine} engine cannot be used: {problem}.")
+    if spec.decoder is Decoder.DECORD and not find_spec("decord"):
+        raise InputError(
+            'decord is not installed. Run pip install ".[decord]", or use --decoder pyav.'
+        )
     bundle = bundle_for(spec.model, spec.engine, steps)
     with display() as show:
         return Job(spec, planner, bundle, show).run()
@@ -50,9 +55,8 @@ def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisp
 def highlights(planner: Planner) -> Highlights:
     rows = light_rows(planner.folder)
     sentences = len(rows["sentence"].unique())
-    best = best_of_each_sentence(rows, min(max(_BEST_HITS // max(sentences, 1), 1), 5)).slice(
-        0, _BEST_HITS
-    )
+    each = min(max(_BEST_HITS // max(sentences, 1), 1), 5)
+    best = rows.filter(places_by_sentence(rows) < each).slice(0, _BEST_HITS)
     by_sentence: dict[str, list[Row]] = {}
     for hit in with_boxes(planner.folder, best):
         if hit["found"] or hit["sentence"] not in by_sentence:

@@ -47,7 +47,8 @@ def validate(kind: type[Model], values: dict[str, Any], where: str) -> Model:
     version, newest = values.get("format_version"), kind.model_fields["format_version"].default
     if isinstance(version, int) and version > newest:
         raise InputError(
-            f"{where} has format {version}, and this release reads up to {newest}. Upgrade grounding."
+            f"{where} has format {version}, and this release reads up to {newest}. Upgrade "
+            "grounding."
         )
     try:
         return kind.model_validate(values)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from grounding.cli.report import report
 from grounding.cli.run import run_and_show
 from grounding.cli.terminal import Verbose, start_logging
 
@@ -22,3 +23,4 @@ def demo(
     run_and_show(
         make_spec(None, sources=[str(sample_clip("bikes.mp4"))], sentences=SENTENCES, output=output)
     )
+    report(output)

@@ -51,6 +51,7 @@ def export(
         ]
         print_table(("graph", "largest error", "size", "speed-up"), rows)
         print(
-            f"\nAgainst PyTorch FP32, on {parity.engine}: mean IoU {parity.tube_iou:.3f} over {parity.tubes} tubes"
+            f"\nAgainst PyTorch FP32, on {parity.engine}: mean IoU {parity.tube_iou:.3f} over "
+            f"{parity.tubes} tubes"
         )
     print(plain(f"Bundle ({bundle.manifest.precision}): {place}"))

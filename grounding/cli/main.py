@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from grounding import __version__
-from grounding.cli import demo, export, run
+from grounding.cli import (
+    demo,
+    doctor,
+    evaluate,
+    export,
+    jobs,
+    render,
+    report,
+    results,
+    run,
+    status,
+    submit,
+    train,
+)
 from grounding.cli.terminal import plain
 from grounding.errors import GroundingError
 
@@ -20,8 +33,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, demo.demo, export.export):
+for command in (
+    run.run,
+    demo.demo,
+    status.status,
+    results.results,
+    report.report,
+    render.render,
+    submit.submit,
+    export.export,
+    train.train,
+    evaluate.evaluate,
+    doctor.doctor,
+):
     app.command()(command)
+app.add_typer(jobs.app, name="jobs")
 
 
 def _print_version(asked: bool) -> None:
@@ -50,6 +76,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="grounding")
+    except BrokenPipeError:  # as under `| head`
+        sys.stdout = None  # type: ignore[assignment, unused-ignore]
     except Exception as error:
         if "--verbose" in sys.argv or "-v" in sys.argv:
             traceback.print_exc()

@@ -139,7 +139,8 @@ def run_and_show(spec: "JobSpec") -> None:
         )
     reason = (planner.folder.job() or {}).get("engines", {}).get(summary.engine)
     print(
-        f"\nVideos:   {summary.ok:,} ok, {summary.partial:,} partial, {summary.failed:,} failed ({summary.processed:,} in this run)"
+        f"\nVideos:   {summary.ok:,} ok, {summary.partial:,} partial, {summary.failed:,} failed "
+        f"({summary.processed:,} in this run)"
     )
     print(plain(f"Engine:   {summary.engine} ({reason})"))
     print(plain(f"Parquet:  {summary.output}/tubes and {summary.output}/videos"))

@@ -26,7 +26,8 @@ class _Handler(logging.Handler):
         self.as_json = as_json
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = f"{'note' if record.levelno >= logging.WARNING else 'info'}: {plain(record.getMessage())}"
+        level = "note" if record.levelno >= logging.WARNING else "info"
+        line = f"{level}: {plain(record.getMessage())}"
         if self.as_json:
             time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
             fields = {

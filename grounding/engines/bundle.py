@@ -70,6 +70,9 @@ class Bundle:
     def graph(self, name: GraphName) -> Path:
         return self.folder / f"{name}.onnx"
 
+    def max_batch(self, name: GraphName) -> int:
+        return max(shape.largest[0] for shape in self.manifest.shapes[name].values())
+
     def damaged_files(self) -> list[str]:
         return [
             name
@@ -96,7 +99,8 @@ def read_manifest(data: bytes, where: str) -> Manifest:
         manifest = Manifest.model_validate_json(data)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"the bundle {where} is damaged: its {MANIFEST} cannot be read. Copy or export it again."
+            f"the bundle {where} is damaged: its {MANIFEST} cannot be read. Copy or export it "
+            "again."
         ) from error
     if any(Path(name).name != name for name in manifest.files):
         raise InputError(f"the bundle {where} is damaged: it lists a file outside its folder.")

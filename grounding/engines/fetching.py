@@ -40,7 +40,8 @@ def cached_copy(manifest: Manifest, read: Callable[[str], bytes], where: str) ->
             if hashlib.sha256(data).hexdigest() != manifest.files[name]:
                 shutil.rmtree(bundle.folder, ignore_errors=True)
                 raise InputError(
-                    f"the bundle {where} is damaged: {name} does not match its hash. Copy or export it again."
+                    f"the bundle {where} is damaged: {name} does not match its hash. Copy or "
+                    "export it again."
                 )
             write_whole(bundle.folder / name, data)
         write_whole(bundle.folder / MANIFEST, text)

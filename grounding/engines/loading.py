@@ -88,9 +88,7 @@ def graph_opener(
             engine = onnx_runtime.OnnxCuda(bundle.graph(graph))
         else:
             engine = onnx_runtime.OnnxCpu(bundle.graph(graph), threads=threads)
-        return Batched(
-            engine, max(shape.largest[0] for shape in bundle.manifest.shapes[graph].values())
-        )
+        return Batched(engine, bundle.max_batch(graph))
 
     return open_graph
 

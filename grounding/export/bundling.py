@@ -92,7 +92,8 @@ class Exporter:
         self._config = model.config
         if model.config.appearance not in (0, EMBEDDING):
             raise InputError(
-                f"{checkpoint} was trained on another detector's regions ({model.config.appearance} "
+                f"{checkpoint} was trained on another detector's regions "
+                f"({model.config.appearance} "
                 f"features, not {EMBEDDING}), so it cannot be bundled with {DETECTOR.name}."
             )
         self._sentences = material.sentences or parity.SENTENCES
@@ -168,7 +169,8 @@ class Exporter:
                 )
                 if error > self._recipe.max_error:
                     raise _refusal(
-                        f"its {name} graph differs from PyTorch by {error:.3g} at the {size} shape, "
+                        f"its {name} graph differs from PyTorch by {error:.3g} at the {size} "
+                        "shape, "
                         f"and the recipe allows {self._recipe.max_error:g}"
                     )
                 worst = max(worst, error)

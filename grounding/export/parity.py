@@ -78,7 +78,10 @@ def check_inputs(ranges: Mapping[str, ShapeRange], size: Size, pictures: FrameCh
         batch, height, width, _ = inputs["frames"].shape
         chosen = np.linspace(0, len(pictures.pixels) - 1, batch + 2).astype(int)[1:-1]
         inputs["frames"] = np.stack(
-            [Image.fromarray(pictures.pixels[i]).resize((width, height)) for i in chosen]
+            [
+                np.asarray(Image.fromarray(pictures.pixels[i]).resize((width, height)))
+                for i in chosen
+            ]
         )
     return inputs
 

@@ -35,7 +35,8 @@ def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
     checkpoint = request.checkpoint or DEFAULT_CHECKPOINT
     if not checkpoint.is_file():
         raise InputError(
-            f"there is no checkpoint file {checkpoint}. Training leaves best.safetensors in its folder."
+            f"there is no checkpoint file {checkpoint}. Training leaves best.safetensors in its "
+            "folder."
         )
     if request.output is None:
         if request.videos or request.sentences:

@@ -82,7 +82,8 @@ def shape_ranges(axes: Axes, max_batch: int) -> dict[str, ShapeRange]:
 
 def seeded_inputs(ranges: Mapping[str, ShapeRange], size: Size) -> Arrays:
     """Random, but within what each input may hold."""
-    rng, inputs = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    inputs: Arrays = {}
     for name, shapes in ranges.items():
         shape = getattr(shapes, size)
         match name:

@@ -85,6 +85,8 @@ def follow(regions: Regions) -> Tracks:
         surprise = offsets - camera - (drift[live] * np.minimum(gaps_s, 1))[:, None]
         distance = np.linalg.norm(surprise, axis=-1) / (scales[live, None] + 0.1)
         costs = unlike + 0.9 * distance
+        # With no look-alike about, an object is forgiven a longer jump.
+        costs[unlike < np.sort(unlike, 1)[:, 1:2] - 0.4] *= 0.7
         rows, columns = linear_sum_assignment(np.minimum(costs, _MOST_COST))
         kept = costs[rows, columns] < _MOST_COST
         rows, columns = rows[kept], columns[kept]

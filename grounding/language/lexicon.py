@@ -84,14 +84,16 @@ _VERBS = """
     accelerate appear approach arrive attack balance bark bend bite block blow board bounce break
     bring browse brush build bump buy caress carry catch chase chew chop clap climb close collide
     come cook cover crash crawl cross crouch cry cuddle cut cycle dance deliver dig disappear dive
-    drag draw dress dribble drink drive drop eat embrace emerge enter exit face fall feed fetch fight
+    drag draw dress dribble drink drive drop eat embrace emerge enter exit face fall feed fetch
+    fight
     fill find fix flip float fly fold follow gallop get give glide go grab grasp graze greet grip
     hang have help hide hit hold hop hug jog juggle jump kick kiss kneel knock land laugh
     lay lead lean leap leave lick lie lift load look make meet move nod open overtake paddle paint
     park pass pat pedal perform pet pick place play point pour press pull punch push put race raise
     reach read release remove rest return ride rise roll row rub run sail scratch see serve shake
     shoot shout show sing sit skate ski sleep slide smell smile smoke sniff speak spin squat squeeze
-    stand stare start stay steal steer step stir stop stroke surf swim swing take talk tap throw toss
+    stand stare start stay steal steer step stir stop stroke surf swim swing take talk tap throw
+    toss
     touch tow travel try turn twirl type unload use wait walk wander wash watch wave wear wipe work
     write
 """
@@ -99,7 +101,8 @@ _IRREGULAR = """
     bend bent, bite bitten, blow blew blown, break broke broken, bring brought, build built,
     buy bought, catch caught, come came, dig dug, draw drew drawn, drink drank drunk,
     drive drove driven, eat ate eaten, fall fell fallen, feed fed, fight fought, find found,
-    fly flew flown, get got, give gave given, go went gone, hang hung, have has had, hide hid hidden,
+    fly flew flown, get got, give gave given, go went gone, hang hung, have has had, hide hid
+    hidden,
     hold held, kneel knelt, lay laid, lead led, lean leant, leap leapt, make made, meet met,
     ride rode ridden, rise risen, run ran, see seen, shake shook shaken, shoot shot, show shown,
     sing sang sung, sit sat, sleep slept, slide slid, speak spoke spoken, spin spun, stand stood,

@@ -19,13 +19,20 @@ NO_RELATION = SELF_LOOP = len(PREDICATES)
 class ModelConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    width: int = Field(32, ge=2, multiple_of=2)  # of a region and of a word; a node is both
-    frame_width: int = Field(64, ge=2, multiple_of=2)
+    width: int = Field(default=32, ge=2, multiple_of=2)  # of a region and of a word; a node is both
+    frame_width: int = Field(default=64, ge=2, multiple_of=2)
     word_width: PositiveInt = 32
     layers: PositiveInt = 2  # T
-    clip_widths: tuple[PositiveInt, ...] = Field(CLIP_WIDTHS, min_length=1)  # in detected frames
+    clip_widths: tuple[PositiveInt, ...] = Field(
+        default=CLIP_WIDTHS, min_length=1
+    )  # in detected frames
     # The length of the detector's region and frame vectors; 0 leaves them out.
-    appearance: int = Field(0, ge=0)
+    appearance: int = Field(default=0, ge=0)
     # Take the evidence as input, and add to the training-free logits. Off, it is the paper's model.
     evidence: bool = True
+    # How much of the heads' additions is used outside training. A model trained on simulation
+    # is surer of itself than real video bears out.
+    trust: float = Field(default=1.0, ge=0, le=1)
+    # Set where the model works only at one detection rate: it looks at one sample in this many.
+    stride: PositiveInt | None = None
     vocabulary: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""A sentence made ready for matching: parsed, interpreted, its phrases embedded. Done once a job."""
+"""A sentence made ready for matching: interpreted, and its phrases embedded, once a job."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -85,6 +85,8 @@ def gather(graph: Graph, cues: Cues) -> Evidence:
     slack = 0.5 if cues.partner.phrase.is_person else 1.5
     believed = np.maximum(partner.max(1, keepdims=True) - 0.5, seen - slack)
     belief = np.exp(np.minimum(partner[frames, likeliest] - believed, 0))[:, None]  # [N, 1, P]
+    if cues.target is None:  # what is behind the bicycle is not the bicycle
+        identity = identity - np.exp(np.minimum(partner - seen + 0.5, 0))
     boxes = regions.square_boxes
     own = boxes[:, :, None], tracks.velocity[:, :, None]
     other = boxes[frames, likeliest][:, None], tracks.velocity[frames, likeliest][:, None]
@@ -133,7 +135,9 @@ def _match_kinds(regions: Regions, kinds: tuple[str, ...]) -> Match:
 
 def _colour_fit(regions: Regions, phrase: Phrase) -> Floats:
     """About 0 where a third of the part has the colour named for it; -2 where none has."""
-    parts = [(phrase.colours, ("torso", "whole") if phrase.is_person else ("whole",), 1.0)]
+    parts: list[tuple[tuple[str, ...], tuple[str, ...], float]] = [
+        (phrase.colours, ("torso", "whole") if phrase.is_person else ("whole",), 1.0)
+    ]
     for worn in phrase.wears:
         place = WORN_ON.get(worn.head)
         if place in _ZONES_OF:

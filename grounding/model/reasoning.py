@@ -90,7 +90,7 @@ class TemporalEdges(NamedTuple):
     absent: Tensor  # like `rows`: 0 for an edge, MASKED for none
 
     @classmethod
-    def index(cls, edges: Tensor, batch: int, reach: int, dtype: torch.dtype) -> "TemporalEdges":
+    def locate(cls, edges: Tensor, batch: int, reach: int, dtype: torch.dtype) -> "TemporalEdges":
         frames, count, device = edges.shape[1], edges.shape[2], edges.device
         steps = torch.arange(-reach, reach + 1, device=device)
         direction = (steps >= 0).long() + (steps > 0).long()  # backward, self-loop, forward

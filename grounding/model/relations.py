@@ -33,10 +33,11 @@ class RelationClassifier(nn.Module):
         places = [4 * (box - origin) / extent - 2 for box in (first, second)]
         geometry = torch.cat([box_vectors(torch.cat([low, high], -1)), *places], -1)
 
-        # No pixels are left to pool, so a union's feature is the mean of the regions that overlap it.
+        # No pixels are left to pool, so a union's feature is the mean of the regions that overlap
+        # it.
         weights = union_weights(low, high, boxes_xyxy)
         pooled = (weights.flatten(1, 2) @ self.union(features)).reshape(*geometry.shape[:3], -1)
-        own = torch.cat([features, box_vectors(boxes_xyxy)], -1)
+        own = torch.cat([box_vectors(boxes_xyxy), features], -1)
         # A linear layer over the concatenation, applied piecewise so as not to copy each K times.
         by_subject, by_object, by_union = self.classify.weight.chunk(3, 1)
         logits: Tensor = (

@@ -97,7 +97,7 @@ class STGRN(nn.Module):
         nodes = self.fusion(regions, sentences)
         boxes = each(box_vectors(boxes_xyxy))
         explicit = ExplicitEdges.weigh(labels, self.label_coefficients(sentences.query).softmax(-1))
-        temporal = TemporalEdges.index(edges, batch, REACH, nodes.dtype)
+        temporal = TemporalEdges.locate(edges, batch, REACH, nodes.dtype)
         for layer in self.layers:
             nodes = layer(nodes, boxes, explicit, temporal)
 
@@ -105,8 +105,10 @@ class STGRN(nn.Module):
         region_logits = self.where(nodes, sentences.query, timing.frames)
         if prior_clip_logits is None or prior_offsets is None:
             return Prediction(timing.clip_logits, timing.offsets, region_logits)
+        trust = 1.0 if self.training else self.config.trust
+        moves = timing.offsets * self.offset_unit - prior_offsets * timing.release[..., None]
         return Prediction(
-            prior_clip_logits + timing.clip_logits,
-            prior_offsets * (1 - timing.release[..., None]) + timing.offsets * self.offset_unit,
-            bias + region_logits,
+            prior_clip_logits + trust * timing.clip_logits,
+            prior_offsets + trust * moves,
+            bias + trust * region_logits,
         )

@@ -1,4 +1,4 @@
-"""An answer from the evidence alone, in the form of STGRN's outputs so that its heads can add to it.
+"""An answer from the evidence alone, shaped as STGRN's outputs so that its heads can add to it.
 
 Each likely track is cut to the runs of frames in which the object is in view and the relation
 holds. Such a run is an occurrence. Clips are scored by how well they fit one, and their offsets
@@ -18,11 +18,15 @@ from grounding.model.evidence import Evidence
 from grounding.tubes.spans import anchors, gainful_runs, relative_fit
 from grounding.tubes.values import Scores
 
-V = dict(rel=2.0, mot=1.5, thr=0.45, sal=0.15, length=0.5, cap=4, seen=0.5, trust=3.0)
+_RELATION_WEIGHT, _MOTION_WEIGHT, _SALIENCE = 2.0, 1.5, 0.15
+_BREVITY_WEIGHT, _LONG_ENOUGH_S = 0.5, 4.0
 _RELATION_FLOOR = 0.1
+_PARTNER_DOUBT_LOGIT = -3.0
+_ACTIVE_SHARE = 0.45  # of a track's peak activity, for a frame to join an occurrence
 _LIKELY_WITHIN = 3.0  # logits of the best track
 _MOST_TRACKS = 48
-_THRESHOLD_LOGIT = -2.2
+# The calibration of `presence`, and so of a tube's score.
+_THRESHOLD_LOGIT, _UNSEEN_PARTNER = -2.5, 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,7 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     holds = _relation_holds(evidence)
     weights = sigmoid(regions.objectness)
     # People ask about what they can see well.
-    salience = V["sal"] * tracks.mean(np.log(area(regions.boxes_xyxy) / 0.05 + 1e-3), weights)
+    salience = _SALIENCE * tracks.mean(np.log(area(regions.boxes_xyxy) / 0.05 + 1e-3), weights)
     looks = evidence.identity + salience
     region_logits = looks + _conditions(holds, evidence.motion)
 
@@ -66,7 +70,7 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     presence = region_logits - salience - _THRESHOLD_LOGIT
     presence = presence + np.minimum(tracks.mean(evidence.target.colour, weights) + 0.5, 0)
     if evidence.partner_seen is not None:
-        presence = presence + V["seen"] * min(evidence.partner_seen + 1, 0)
+        presence = presence + _UNSEEN_PARTNER * min(evidence.partner_seen + 1, 0)
     return Scores(np.log(confidence / (1 - confidence)), targets, region_logits, presence)
 
 
@@ -74,13 +78,13 @@ def _relation_holds(evidence: Evidence) -> Floats:
     """0 to 1. The less surely the partner is seen, the less its place says."""
     if evidence.partner_seen is None:
         return np.ones_like(evidence.identity)
-    trust = float(sigmoid(np.array(2 * (evidence.partner_seen + V["trust"]))))
+    trust = float(sigmoid(np.array(2 * (evidence.partner_seen - _PARTNER_DOUBT_LOGIT))))
     floor = 1 - (1 - _RELATION_FLOOR) * trust
     return floor + (1 - floor) * evidence.relation
 
 
 def _conditions(holds: Floats, motion: Floats) -> Floats:
-    return V["rel"] * np.log(holds) + V["mot"] * np.log(0.3 + 0.7 * motion)
+    return _RELATION_WEIGHT * np.log(holds) + _MOTION_WEIGHT * np.log(0.3 + 0.7 * motion)
 
 
 def _occurrences(
@@ -98,7 +102,9 @@ def _occurrences(
     related = np.convolve(padded, (0.2, 0.6, 0.2), "valid")
     activity = in_view * related * (0.6 + 0.4 * moving)
     covers_s = graph.regions.covers_s
-    for low, high in gainful_runs(activity / np.sort(activity)[len(life) * 19 // 20] - V["thr"]):
+    for low, high in gainful_runs(
+        activity / np.sort(activity)[len(life) * 19 // 20] - _ACTIVE_SHARE
+    ):
         inside = (frames >= life[low]) & (frames <= life[high - 1])
         if not inside.any():
             continue
@@ -107,6 +113,6 @@ def _occurrences(
         logit = (
             looks[frames[0], regions[0]]
             + _conditions(related[low:high].mean(), moving[low:high].mean())
-            + V["length"] * np.log(np.clip(duration_s / V["cap"], 0.05, 1))
+            + _BREVITY_WEIGHT * np.log(np.clip(duration_s / _LONG_ENOUGH_S, 0.05, 1))
         )
         yield _Occurrence(frames[inside], regions[inside], start, end, float(logit))

@@ -21,7 +21,7 @@ from ray._private import ray_constants
 
 from grounding.errors import InputError
 
-__all__ = ["Node", "connect", "live_nodes", "ray"]
+__all__ = ["Node", "connect", "live_nodes", "ray", "use_token"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +40,14 @@ def live_nodes() -> dict[str, Node]:
             node["Resources"].get("CPU", 0),
             node["Resources"].get("GPU", 0),
         )
-        for node in ray.nodes()
+        for node in ray.nodes()  # type: ignore[no-untyped-call]
         if node["Alive"]
     }
 
 
 @contextmanager
 def connect(address: str | None) -> Iterator[dict[str, str]]:
-    """Yields the environment that actors must set for themselves. An open connection is used as is."""
+    """Yields the environment that actors must set. A connection that is open is used as it is."""
     if ray.is_initialized():
         yield {}
     elif address:
@@ -58,6 +58,13 @@ def connect(address: str | None) -> Iterator[dict[str, str]]:
             yield {"HOME": str(Path.home())}  # where caches and cloud credentials are
 
 
+def use_token() -> None:
+    """Ray sends its token only if RAY_AUTH_MODE says so. Having a token is taken to mean that."""
+    given = os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}
+    if given or (Path.home() / ".ray" / "auth_token").exists():
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
+
+
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
     if address.startswith(("http://", "https://", "ray://")):
@@ -65,6 +72,7 @@ def _joined(address: str) -> Iterator[None]:
             "--address takes the head node's HOST:PORT, or auto, on a machine of the cluster. To "
             "start a job from elsewhere, use `grounding submit SPEC --address http://HOST:8265`."
         )
+    use_token()
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:  # Ray reports a missing cluster and a wrong token in many classes

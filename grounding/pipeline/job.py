@@ -58,6 +58,8 @@ class Job:
         planner: Planner,
         bundle: Bundle,
         on_progress: Callable[[Progress], None],
+        *,
+        stride: int | None = None,
     ) -> None:
         self._spec, self._planner, self._bundle, self._on_progress = (
             spec,
@@ -67,7 +69,8 @@ class Job:
         )
         self._training_free = spec.model == TRAINING_FREE
         manifest = bundle.manifest
-        self._sampling = sampling_of(spec.preset, manifest.max_patches)
+        stride = stride or (None if self._training_free else manifest.model.stride)
+        self._sampling = sampling_of(spec.preset, manifest.max_patches, stride)
         self._model_hash = (
             f"{TRAINING_FREE}:{manifest.detector_hash}" if self._training_free else manifest.hash
         )

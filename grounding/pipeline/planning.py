@@ -122,7 +122,8 @@ class Planner:
         if job is None:
             if (place / "tubes").entries() or (place / "videos").entries():
                 raise InputError(
-                    f"{place} has a tubes or videos folder but no {JOB}. Choose another output folder."
+                    f"{place} has a tubes or videos folder but no {JOB}. Choose another output "
+                    "folder."
                 )
             return
         settings = self._spec.model_dump(mode="json")
@@ -132,7 +133,8 @@ class Planner:
         before = {json.dumps(record, sort_keys=True): record for record in job["queries"]}
         now = {json.dumps(query.record(), sort_keys=True): query.record() for query in self.queries}
         changes = [
-            f'{len(keys)} {verb}, such as "{records[keys[0]]["sentence"]}" (id {records[keys[0]]["id"]})'
+            f'{len(keys)} {verb}, such as "{records[keys[0]]["sentence"]}" '
+            f"(id {records[keys[0]]['id']})"
             for verb, records, others in (("added", now, before), ("removed", before, now))
             if (keys := [key for key in records if key not in others])
         ]

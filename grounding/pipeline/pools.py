@@ -125,14 +125,16 @@ class Pools:
         )
 
     def _start_model(self) -> None:
-        resources = {"num_cpus": self._threads}
+        resources: dict[str, float] = {"num_cpus": self._threads}
         if self.use_gpus:
             resources = {
                 "num_cpus": 0,
                 "num_gpus": math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4,
             }
         actor = ray.remote(ModelActor).options(**resources, scheduling_strategy="SPREAD")
-        handle = actor.remote(self._settings, self._source, 1 if self.use_gpus else self._threads)
+        handle: Handle = actor.remote(
+            self._settings, self._source, 1 if self.use_gpus else self._threads
+        )
         handle.learn.remote(self._cues)
         self.members.append(Member("model", handle, None))
 

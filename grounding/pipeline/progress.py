@@ -44,7 +44,7 @@ class Tracker:
         self._busy_s[role] = self._busy_s.get(role, 0.0) + seconds
 
     def now(self, running: list[tuple[VideoFile, float, float]], actors: Counter[str]) -> Progress:
-        """`running` gives each video under way with the share and the seconds of it that are done."""
+        """`running` gives each video under way with its share and its seconds done."""
         weight = self._done_weight + sum(_weight(video) * share for video, share, _ in running)
         seconds, now = self._done_s + sum(done_s for _, _, done_s in running), time.monotonic()
         if running and (not self._history or now - self._history[-1][0] >= 1):

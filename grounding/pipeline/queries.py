@@ -88,7 +88,8 @@ class Assignment:
         most = len(self._everywhere) + max(map(len, self._own.values()), default=0)
         if most > MAX_QUERIES_OF_A_VIDEO:
             raise InputError(
-                f"{most:,} queries are asked of one video; the limit is {MAX_QUERIES_OF_A_VIDEO:,}. "
+                f"{most:,} queries are asked of one video; the limit is "
+                f"{MAX_QUERIES_OF_A_VIDEO:,}. "
                 "Split them over several jobs that share an --index."
             )
 
@@ -132,7 +133,8 @@ def _query(row: Row) -> Query:
         raise InputError(f"{row.where} has no sentence.")
     if len(sentence) > MAX_SENTENCE_CHARACTERS:
         raise InputError(
-            f"{row.where} has {len(sentence):,} characters; the limit is {MAX_SENTENCE_CHARACTERS:,}."
+            f"{row.where} has {len(sentence):,} characters; the limit is "
+            f"{MAX_SENTENCE_CHARACTERS:,}."
         )
     start_s, end_s = seconds(row, "start_s"), seconds(row, "end_s")
     if end_s is not None and end_s <= (start_s or 0):

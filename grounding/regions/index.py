@@ -40,6 +40,12 @@ class Stored:
     _folder: Location
     _entry: _Entry
 
+    def is_whole(self) -> bool:
+        try:
+            return sum(map(len, self.chunks())) > 0
+        except DamagedEntryError:
+            return False
+
     def chunks(self, start_s: float = 0.0, end_s: float = float("inf")) -> Iterator[Regions]:
         """Those that reach into the given time."""
         for number, (digest, span_s) in enumerate(
@@ -84,7 +90,8 @@ class RegionIndex:
     ) -> Iterator[Regions]:
         """Pass the chunks on, storing them. `facts` is called after the last."""
         folder = self._entry_folder(content_hash)
-        digests, spans_s = [], []
+        digests: list[str] = []
+        spans_s: list[tuple[float, float]] = []
         held: list[Regions] = []
 
         def flush() -> None:

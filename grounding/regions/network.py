@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from grounding.regions.colours import colour_shares
-from grounding.regions.owlvit import Candidates, ImageTower, unit_length
+from grounding.regions.owlvit import IMAGE_SHAPE, Candidates, ImageTower, unit_length
+from grounding.regions.vocabulary import NAMES_OF_KIND
 
 _DUPLICATE_IOU = 0.65
 _DUPLICATE_PENALTY = 20.0
@@ -44,7 +45,7 @@ class DetectorNetwork(nn.Module):
     def choose(self, found: Candidates, pixels: Tensor, sizes_px: Tensor) -> Detections:
         limits = torch.cat([sizes_px, sizes_px], -1)[:, None]
         boxes_px = torch.minimum(found.boxes_xyxy_px.clamp(min=0), limits)
-        dots = (found.embeddings @ self.names).split(self._kind_sizes, -1)
+        dots = torch.split(found.embeddings @ self.names, self._kind_sizes, -1)
         best_dots = torch.stack([kind.amax(-1) for kind in dots], -1)
         kinds = (best_dots + found.shift[..., None]) * found.scale[..., None]
         scores = kinds.amax(-1)  # [B, P]
@@ -79,3 +80,14 @@ def _is_duplicate(boxes: Tensor, scores: Tensor) -> Tensor:
     areas, overlap = (x2 - x1) * (y2 - y1), shared(x1, x2) * shared(y1, y2)
     alike = overlap > _DUPLICATE_IOU * (areas[:, :, None] + areas[:, None] - overlap)
     return (alike & (scores[:, None] > scores[:, :, None])).float().amax(-1)
+
+
+def seeded_detector() -> DetectorNetwork:
+    """The real shapes with seeded weights, for timing and checking engines with no download."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        names = [
+            unit_length(torch.randn(len(kind), IMAGE_SHAPE.embedding))
+            for kind in NAMES_OF_KIND.values()
+        ]
+        return DetectorNetwork(ImageTower(), names, regions=20).eval()

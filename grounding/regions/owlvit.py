@@ -57,7 +57,8 @@ class EncoderLayer(nn.Module):
         )
 
     def forward(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
-        # The matrices may be FP16. Norms, softmax and the residual stream overflow it, so stay FP32.
+        # The matrices may be FP16. Norms, softmax and the residual stream overflow it, so stay
+        # FP32.
         narrow, depth = self.mlp["fc1"].weight.dtype, self.width // self.heads
         normed = self.layer_norm1(tokens).to(narrow)
         query, key, value = (

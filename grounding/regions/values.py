@@ -40,7 +40,7 @@ class Regions:
     def __len__(self) -> int:
         return len(self.times_s)
 
-    def __getitem__(self, frames: slice) -> "Regions":
+    def __getitem__(self, frames: slice | NDArray[np.int64]) -> "Regions":
         return Regions(*(getattr(self, field.name)[frames] for field in fields(self)))
 
     @staticmethod

@@ -1,11 +1,13 @@
 """The best rows of an output, found without holding all of its boxes in memory."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import TUBES
@@ -30,14 +32,13 @@ def light_rows(folder: OutputFolder) -> pa.Table:
     return pa.concat_tables(tables).sort_by(order)
 
 
-def best_of_each_sentence(rows: pa.Table, count: int) -> pa.Table:
-    """The first `count` rows of each sentence, in the order given."""
-    if not len(rows):
-        return rows
+def places_by_sentence(rows: pa.Table) -> NDArray[np.int64]:
+    """For each row, how many rows of its sentence come before it."""
     sentences = pc.dictionary_encode(rows["sentence"].combine_chunks()).indices.to_numpy()
     order = np.argsort(sentences, kind="stable")
-    places = np.arange(len(order)) - np.searchsorted(sentences[order], sentences[order])
-    return rows.take(np.sort(order[places < count]))
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order)) - np.searchsorted(sentences[order], sentences[order])
+    return places
 
 
 def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Row]:
@@ -52,3 +53,22 @@ def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Row]:
             if key in wanted:
                 wanted[key]["boxes"] = table["boxes"][place].as_py()
     return hits
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    sentence: str | None = None  # part of it, in any case
+    video: str | None = None  # part of its id
+    min_score: float | None = None  # None: the rows that are found
+    limit: int | None = None
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        keep = (
+            rows["found"]
+            if self.min_score is None
+            else pc.greater_equal(rows["score"], self.min_score)
+        )
+        for column, text in (("sentence", self.sentence), ("video_id", self.video)):
+            if text:
+                keep = pc.and_(keep, pc.match_substring(rows[column], text, ignore_case=True))
+        return rows.filter(keep).slice(0, self.limit)

@@ -79,7 +79,8 @@ def _captioned(hit: Row, video: Location) -> bytes:
     picture = Image.new("RGB", (frame.width, frame.height + 64), (20, 20, 20))
     picture.paste(frame)
     draw = ImageDraw.Draw(picture)
-    facts = f"{hit['video_id']}   {clock(hit['start_s'])} to {clock(hit['end_s'])}   score {hit['score']:.2f}"
+    when = f"{clock(hit['start_s'])} to {clock(hit['end_s'])}"
+    facts = f"{when}, score {hit['score']:.2f}, {hit['video_id']}"
     for text, down, size, colour in (
         (hit["sentence"], 6, 24, BOX_COLOUR),
         (facts, 38, 17, "white"),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.engines.base import Arrays
-from grounding.geometry import iou, span_iou
+from grounding.geometry import Floats, iou, span_iou
 from grounding.graph.linking import link
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import NO_RELATION, ModelConfig
@@ -69,6 +69,8 @@ def _labels(scene: Scene) -> NDArray[np.int64]:
 def _targets(regions: Regions, answer: Answer | None, config: ModelConfig) -> Arrays:
     frames = len(regions)
     clips, places = anchors(frames, config.clip_widths), np.arange(frames)
+    clip_ious: Floats
+    region_ious: Floats
     if answer is None:
         span, inside = np.zeros(2), np.ones(frames)
         clip_ious, region_ious = np.zeros(clips.shape[:2]), np.zeros(regions.shift.shape)

@@ -1,20 +1,95 @@
 """What `grounding train` is told. The defaults are the recipe of the checkpoint that ships."""
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Annotated, Literal, Self
 
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from grounding.choices import Preset
+from grounding.model.config import ModelConfig
+from grounding.specs import Strict, read_yaml, validate
 from grounding.training.losses import LossWeights
 
 
-class Schedule(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Schedule(Strict):
     seed: NonNegativeInt = 0
-    steps: PositiveInt = 2400
+    steps: PositiveInt = 1800
     scenes_per_batch: PositiveInt = 4
-    learning_rate: PositiveFloat = 0.002
+    sentences_per_scene: PositiveInt = 4
+    false_share: Annotated[float, Field(ge=0, lt=1)] = 0.1  # of sentences that are mismatched
+    learning_rate: PositiveFloat = 0.003
     anneal: bool = True  # warm up, then fall in a line to zero
-    relation_steps: NonNegativeInt = 300
+    relation_steps: NonNegativeInt = 200
     relation_learning_rate: PositiveFloat = 0.01
-    validate_every: PositiveInt = 400
+    validate_every: PositiveInt = 300
     workers: NonNegativeInt = 1  # processes that prepare batches
-    loss: LossWeights = LossWeights(spatial=20.0, overlap=0.5, departure=0.1)
+    loss: LossWeights = LossWeights(spatial=20.0, overlap=0.5, departure=0.2)
+
+
+class Simulated(Strict):
+    clips: list[str] = Field(default_factory=list)  # to measure the detector on; else the samples
+    validation_scenes: PositiveInt = 100
+    test_scenes: PositiveInt = 250
+
+
+class VidSTG(Strict):
+    train: str
+    validation: str
+    test: str | None = None
+    trajectories: str  # the folder of VidOR's per-video files
+    videos: str
+
+
+class OwnLabels(Strict):
+    train: str
+    validation: str
+    test: str | None = None
+    videos: str
+
+
+class VisualGenome(Strict):
+    relationships: str
+    images: str
+    limit: PositiveInt | None = None
+
+
+class RegionSource(Strict):
+    index: str | None = None  # default: a folder in the output
+    preset: Preset = Preset.BALANCED
+    bundle: str | None = None
+    address: str | None = None
+    imported: str | None = None  # a folder of another detector's regions
+
+
+class TrainingConfig(Strict):
+    format_version: Literal[1] = 1
+    output: str = "out/training"
+    start_from: str | None = None  # a checkpoint, or "default"
+    glove: str | None = None
+    model: ModelConfig = ModelConfig()
+    schedule: Schedule = Schedule()
+    simulated: Simulated | None = None
+    vidstg: VidSTG | None = None
+    labels: OwnLabels | None = None
+    visual_genome: VisualGenome | None = None
+    regions: RegionSource = RegionSource()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sources = [source for source in (self.simulated, self.vidstg, self.labels) if source]
+        if len(sources) > 1:
+            raise ValueError("give only one of simulated, vidstg and labels")
+        if not sources:
+            self.simulated = Simulated()
+        if self.regions.imported and (self.model.evidence or self.start_from or self.simulated):
+            raise ValueError(
+                "imported regions cannot be matched with text, so they need labelled videos, "
+                "model.evidence: false and no start_from"
+            )
+        return self
+
+
+def read_config(path: str | None, *, output: str | None = None) -> TrainingConfig:
+    values = read_yaml(path) if path else {}
+    return validate(
+        TrainingConfig, values | ({"output": output} if output else {}), path or "train"
+    )

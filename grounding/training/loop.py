@@ -171,7 +171,8 @@ class Trainer:
             if header["signature"] != self._signature:
                 raise InputError(
                     f"{self._folder} holds a training run with other settings or data. Choose "
-                    "another folder; to start from its weights, name its checkpoint as `start_from`."
+                    "another folder; to start from its weights, name its checkpoint as "
+                    "`start_from`."
                 )
             for key in file.keys():  # noqa: SIM118
                 owner, *names = key.split("/")

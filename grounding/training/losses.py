@@ -73,7 +73,8 @@ def departure_loss(said: Prediction, prior: Prediction, truth: Targets) -> Tenso
     lengths = (truth.clips - prior.offsets).diff(dim=-1).clamp(min=1)
     moved = ((said.offsets - prior.offsets).abs() / lengths).mean(-1).flatten(1)
     clips = _divergence(_clip_logits(prior, truth), _clip_logits(said, truth))
-    regions = _frame_mean(_divergence(prior.region_logits, said.region_logits), truth.frame_mask)
+    padding = (1 - truth.frame_mask[..., None]) * MASKED
+    regions = _divergence(*((p.region_logits + padding).flatten(1) for p in (prior, said)))
     return (odds * moved).sum(1) + (clips + regions) / 4
 
 

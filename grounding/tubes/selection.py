@@ -103,7 +103,7 @@ class Selector:
         return _Pick(frames[seen], path[seen], start + int(low), start + int(high) + 1)
 
     def _retime(self, values: Floats, pick: _Pick) -> tuple[int, int]:
-        """The run of high scores along the picked object's track, leaning to the clip's own ends."""
+        """The run of high scores along the picked object's track, leaning to the clip's ends."""
         track = np.bincount(self._ids[pick.frames, pick.regions]).argmax()
         on_track = (self._ids == track) & (values > 0)
         on_track[pick.frames] = False
@@ -126,7 +126,7 @@ class Selector:
         free[pick.frames, pick.regions] = False
 
 
-def _interpolate(at: NDArray[np.number], known: NDArray[np.number], boxes: Floats) -> Floats:
+def _interpolate(at: Floats | Indices, known: Floats | Indices, boxes: Floats) -> Floats:
     return np.stack([np.interp(at, known, corner) for corner in boxes.T], -1)
 
 

@@ -5,6 +5,7 @@ them tell which: a cut makes the whole change in one step. They are only scaled 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ def find_cut(
     if _colour_change(before, after) < (_COLOUR_CHANGE if frames[1:] else _COLOUR_CHANGE_ALONE):
         return None
     pictures = [before, *(thumbnail(frame) for frame in frames[:-1]), after]
-    steps = np.array([_pixel_change(a, b) for a, b in zip(pictures, pictures[1:], strict=False)])
+    steps = np.array([_pixel_change(a, b) for a, b in pairwise(pictures)])
     largest = int(steps.argmax())
     usual = np.median(np.delete(steps, largest)) if len(steps) > 1 else 0.0
     if steps[largest] < max(_PIXEL_CHANGE, _STEP_OVER_OTHERS * usual):

@@ -9,6 +9,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from grounding.video.hdr import TRANSFERS, tone_map
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
 
@@ -63,10 +64,12 @@ class Display:
         """Upright RGB, [height, width, 3]."""
         if self._orientation.transpose:
             width, height = height, width
+        hdr = frame.color_trc in TRANSFERS
         scaled = self._scaler.reformat(
-            frame, width, height, "rgb24", interpolation="BICUBIC", threads=1
-        )
-        return np.ascontiguousarray(self._orientation.apply(scaled.to_ndarray()), np.uint8)
+            frame, width, height, "rgb48le" if hdr else "rgb24", interpolation="BICUBIC", threads=1
+        ).to_ndarray()
+        pixels = tone_map(scaled, frame.color_trc) if hdr else scaled.astype(np.uint8, copy=False)
+        return np.ascontiguousarray(self._orientation.apply(pixels))
 
     def thumbnail(self, frame: av.VideoFrame, width: int, height: int) -> NDArray[np.uint8]:
         """A cheap RGB copy as stored, for comparing one frame with the next."""

@@ -11,12 +11,17 @@ SAMPLINGS = {
 }
 
 
-def sampling_of(preset: Preset, max_patches: int) -> Sampling:
-    """`max_patches` is the most that the bundle was exported for."""
+def sampling_of(preset: Preset, max_patches: int, stride: int | None) -> Sampling:
+    """`max_patches` is the most that the bundle serves, and `stride` the one its model needs."""
     sampling = SAMPLINGS[preset]
     if sampling.patches > max_patches:
         raise InputError(
             f"the {preset} preset needs {sampling.patches} patches a frame, and the bundle serves "
             f"{max_patches}. Choose a faster preset, or export with a larger max_patches."
         )
-    return sampling
+    if stride and stride < sampling.stride and preset is Preset.FAST:
+        raise InputError(
+            f"the fast preset detects one sampled frame in {sampling.stride}, and this model was "
+            f"trained on one in {stride}. Choose another preset."
+        )
+    return Sampling(sampling.patches, stride or sampling.stride)

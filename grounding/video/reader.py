@@ -1,8 +1,9 @@
 """Sequential decoding with PyAV: every frame that a player would show, and what went wrong."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from types import TracebackType
 from typing import IO, Self
@@ -24,7 +25,7 @@ _SEEK_BEYOND_S = 5.0
 class ShownFrame:
     number: int
     time_s: float
-    frame: av.VideoFrame
+    fetch: Callable[[], av.VideoFrame]  # a decoder may put off its work until this is called
 
 
 class VideoReader:
@@ -36,6 +37,7 @@ class VideoReader:
         self.damage: str | None = None
         self.frame_count = 0
         self.duration_s = 0.0
+        self._cut_short = _is_cut_short(file)
         self._container = _open(file)
         try:
             self._stream = _video_stream(self._container)
@@ -51,6 +53,9 @@ class VideoReader:
     def __exit__(
         self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None
     ) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._container.close()
 
     @property
@@ -64,7 +69,7 @@ class VideoReader:
         rate = stream.guessed_rate or stream.average_rate or _FALLBACK_FPS
         clock = Clock(
             interval_s=1 / float(rate),
-            jumps=bool(form.flags & av.format.Flags.ts_discont.value),
+            jumps=bool(av.format.Flags(form.flags) & av.format.Flags.ts_discont),
         )
         unit_s = float(stream.time_base or 0)
         # AVI stores no presentation times; frames leave the decoder in step with decoding times.
@@ -76,7 +81,7 @@ class VideoReader:
             time_s = clock.tick(stamp * unit_s if stamp is not None and unit_s else None)
             self.duration_s = time_s + (frame.duration * unit_s or clock.interval_s)
             self.frame_count += 1
-            yield ShownFrame(self.frame_count - 1, time_s, frame)
+            yield ShownFrame(self.frame_count - 1, time_s, partial(_given, frame))
         if self.frame_count == 0:
             cause = f": {self.damage}" if self.damage else ""
             raise VideoError("no_frames", f"no frame of the video could be decoded{cause}")
@@ -85,8 +90,8 @@ class VideoReader:
         """Part of the video, with times. It seeks where the format's timestamps can be trusted."""
         frames = iter(self)
         first, unit_s = next(frames), float(self._stream.time_base or 0)
-        timed = ((shown.time_s, shown.frame) for shown in chain([first], frames))
-        origin = first.frame.pts
+        timed = ((shown.time_s, shown.fetch()) for shown in chain([first], frames))
+        origin = first.fetch().pts
         indexed = self._container.format.name.startswith(("mov", "matroska"))
         if indexed and origin is not None and unit_s and start_s > _SEEK_BEYOND_S:
             self._container.seek(origin + int((start_s - 1) / unit_s), stream=self._stream)
@@ -114,10 +119,11 @@ class VideoReader:
                 raise
             self._note(f"the container is damaged ({error.strerror})")
         yield from self._decode_packet(None)
-        if "mp4" in self._container.format.name and packets < len(self._stream.index_entries):
+        indexed = len(self._stream.index_entries) if "mp4" in self._container.format.name else 0
+        if self._cut_short or packets < indexed:
             self._note("the file is cut short")
 
-    def _decode_packet(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
+    def _decode_packet(self, packet: "av.Packet[av.VideoStream] | None") -> Iterator[av.VideoFrame]:
         try:
             frames = self._stream.codec_context.decode(packet)
         except av.FFmpegError as error:
@@ -132,6 +138,24 @@ class VideoReader:
 
     def _note(self, damage: str) -> None:
         self.damage = self.damage or f"{damage}, near {self.duration_s:.1f} s"
+
+
+def _given(frame: av.VideoFrame) -> av.VideoFrame:
+    return frame
+
+
+def _is_cut_short(file: IO[bytes]) -> bool:
+    """Matroska and AVI state their own length, and FFmpeg ends quietly when there is less."""
+    head, size = file.read(128), file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if head[:4] == b"RIFF":
+        return size < int.from_bytes(head[4:8], "little") < 0xFFFFFFFF
+    segment = head.find(b"\x18\x53\x80\x67") + 4
+    if head[:4] != b"\x1a\x45\xdf\xa3" or not 4 <= segment < len(head):
+        return False
+    width = 9 - head[segment].bit_length()
+    unknown = (1 << 7 * width) - 1
+    return size < int.from_bytes(head[segment : segment + width]) & unknown < unknown
 
 
 def _open(file: IO[bytes]) -> av.container.InputContainer:

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from grounding.video.cuts import THUMBNAIL_PX, Thumbnail, find_cut
 from grounding.video.picture import fit_to_patches, padded_side
 from grounding.video.reader import ShownFrame, VideoReader
-from grounding.video.values import SAMPLE_FPS, FrameChunk, Sampling, VideoFacts
+from grounding.video.values import SAMPLE_FPS, SLACK_S, FrameChunk, Sampling, VideoFacts, tick_of
 
 CHUNK_FRAMES = 16
 _FRAMES_KEPT_FOR_CUTS = 16
 _PADDING_GREY = 128
-_SLACK_S = 1e-3  # timestamps in milliseconds fall just short of a tick
 
 
 @dataclass(slots=True)
@@ -67,7 +66,7 @@ class Sampler:
         next_tick = 0
         for shown in self._reader:
             since.append(shown)
-            tick = _ticks(shown.time_s)
+            tick = tick_of(shown.time_s)
             if tick < next_tick:
                 continue
             next_tick, current = tick + 1, self._thumbnail(shown)
@@ -85,7 +84,7 @@ class Sampler:
         look: _Look | None = None
         for shown, cut_s in self._samples():
             sample = (shown.time_s, shown.number)
-            if look and cut_s is None and _ticks(shown.time_s) - _ticks(look.time_s) < stride:
+            if look and cut_s is None and tick_of(shown.time_s) - tick_of(look.time_s) < stride:
                 look.samples.append(sample)
                 continue
             start_s, later = 0.0, []
@@ -94,12 +93,12 @@ class Sampler:
                 halfway_s = shown.time_s - min(shown.time_s - look.time_s, stride / SAMPLE_FPS) / 2
                 start_s = halfway_s if cut_s is None else cut_s
                 later = [
-                    s for s in look.samples if s[0] >= start_s - _SLACK_S and s[0] > look.time_s
+                    s for s in look.samples if s[0] >= start_s - SLACK_S and s[0] > look.time_s
                 ]
                 start_s = min(start_s, later[0][0]) if later else start_s
                 look.end_s, look.samples = start_s, [s for s in look.samples if s not in later]
                 yield look
-            pixels = self._reader.display.render(shown.frame, *self._size_px())
+            pixels = self._reader.display.render(shown.fetch(), *self._size_px())
             look = _Look(pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample])
         if look:
             look.end_s = self._reader.duration_s
@@ -110,7 +109,7 @@ class Sampler:
         return fit_to_patches(display.width, display.height, self._sampling.patches)
 
     def _thumbnail(self, shown: ShownFrame) -> Thumbnail:
-        return self._reader.display.thumbnail(shown.frame, *THUMBNAIL_PX)
+        return self._reader.display.thumbnail(shown.fetch(), *THUMBNAIL_PX)
 
     def _chunk(self, looks: list[_Look]) -> FrameChunk:
         width, height = self._size_px()
@@ -131,7 +130,3 @@ class Sampler:
             sampled_times_s=times_s,
             sampled_frames=numbers,
         )
-
-
-def _ticks(time_s: float) -> int:
-    return math.floor((time_s + _SLACK_S) * SAMPLE_FPS)

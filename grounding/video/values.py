@@ -1,5 +1,6 @@
 """What passes into and out of decoding."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,12 @@ SAMPLE_FPS = 5
 PATCH_PX = 32
 MAX_SIDE_PATCHES = 24
 MIN_SIDE_PATCHES = 8  # so that any frame has more patches than it needs regions
+SLACK_S = 1e-3  # timestamps in milliseconds fall just short of a tick
+
+
+def tick_of(time_s: float) -> int:
+    """The first frame of each tick is sampled."""
+    return math.floor((time_s + SLACK_S) * SAMPLE_FPS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,14 +109,14 @@ class _Candidates:
             )
             self._add(boxes + cut * sides, weaker, look + rng.normal(0, 0.03, DIMENSIONS), colours)
         if thing.kind == "person":
-            for name, cut in (
+            for name, edges in (
                 ("shoe", (0.1, 0.88, -0.5, 0)),
                 ("shoe", (0.5, 0.88, -0.1, 0)),
                 ("hat", (0.25, 0, -0.25, -0.85)),
             ):
                 if rng.random() < 0.45:
                     self._add(
-                        boxes + cut * sides,
+                        boxes + edges * sides,
                         strength - rng.uniform(0.2, 2),
                         self._look(name),
                         colours,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from grounding.geometry import area
 from grounding.language.parsing import parse
 from grounding.model.config import PREDICATES
 from grounding.model.cues import prepare
@@ -20,15 +21,18 @@ from grounding.video.values import SAMPLE_FPS
 _TICKS_A_SAMPLE = round(1 / SAMPLE_FPS / TICK_S)
 _FRAME = np.array([ASPECT, 1, ASPECT, 1])
 _ODDS = {
-    "present": 3.0,
-    "hold": 2.5,
-    "grab": 2.0,
-    "release": 2.0,
-    "touch": 3.0,
-    "ride": 3.0,
-    "sit": 3.0,
-    "go_left": 0.4,
-    "go_right": 0.4,
+    "present": 4.0,
+    "hold": 6.0,
+    "grab": 6.0,
+    "release": 6.0,
+    "touch": 4.0,
+    "ride": 4.0,
+    "sit": 4.0,
+    "get_on": 2.0,
+    "get_off": 2.0,
+    "towards": 2.0,
+    "go_left": 0.5,
+    "go_right": 0.5,
     "stand": 0.3,
 }
 _LABEL_OF = {
@@ -98,13 +102,16 @@ class SimulatedScenes(Sequence[Scene]):
         counts = Counter(fact.predicate for _, fact in facts)
         odds = np.array([_ODDS.get(f.predicate, 1.0) / counts[f.predicate] for _, f in facts])
 
+        # People ask about what they can see well.
+        odds *= [np.sqrt(area(shots[s].boxes(f.subject)[f.start : f.end]).mean()) for s, f in facts]
+
         sentences, answers = [], []
         for _ in range(self._sentences):
             for _attempt in range(20):  # for a claim that one fact fits clearly best
                 start, fact = facts[rng.choice(len(facts), p=odds / odds.sum())]
                 said = wording.claim(rng, fact)
                 if all(
-                    f is fact or not said.fits(f) or 2 * _length(f) < _length(fact)
+                    f is fact or not said.fits(f) or 3 * _length(f) < _length(fact)
                     for _, f in facts
                 ):
                     break

@@ -5,28 +5,60 @@ from dataclasses import dataclass, replace
 from numpy.random import Generator
 
 from grounding.language.lexicon import COLOURS
+from grounding.language.tagging import tag
 from grounding.training.simulator.world import CATEGORIES, Fact, Thing
 
 # For each predicate, its verbs as "base|third person|-ing form", and its prepositions. The last of
 # each list, like the last frame of each form below, is kept out of training.
 _SAYINGS = {
-    "hold": "hold|holds|holding, carry|carries|carrying, use|uses|using, have|has|having, grip|grips|gripping",
-    "grab": "grab|grabs|grabbing, catch|catches|catching, pick up|picks up|picking up, take|takes|taking, lift|lifts|lifting, grasp|grasps|grasping",
-    "release": "release|releases|releasing, throw|throws|throwing, drop|drops|dropping, toss|tosses|tossing",
-    "touch": "touch|touches|touching, hug|hugs|hugging, caress|caresses|caressing, push|pushes|pushing, pat|pats|patting, pull|pulls|pulling, stroke|strokes|stroking",
+    "hold": (
+        "hold|holds|holding, carry|carries|carrying, use|uses|using, have|has|having, "
+        "grip|grips|gripping"
+    ),
+    "grab": (
+        "grab|grabs|grabbing, catch|catches|catching, pick up|picks up|picking up, "
+        "take|takes|taking, lift|lifts|lifting, grasp|grasps|grasping"
+    ),
+    "release": (
+        "release|releases|releasing, throw|throws|throwing, drop|drops|dropping, "
+        "toss|tosses|tossing"
+    ),
+    "touch": (
+        "touch|touches|touching, hug|hugs|hugging, caress|caresses|caressing, "
+        "push|pushes|pushing, pat|pats|patting, pull|pulls|pulling, "
+        "stroke|strokes|stroking"
+    ),
     "ride": "ride|rides|riding, above, on, lean on|leans on|leaning on, ride on|rides on|riding on",
-    "sit": "sit on|sits on|sitting on, above, on, lean on|leans on|leaning on, rest on|rests on|resting on",
+    "sit": (
+        "sit on|sits on|sitting on, above, on, lean on|leans on|leaning on, rest "
+        "on|rests on|resting on"
+    ),
     "under": "beneath, under, below",
     "get_on": "get on|gets on|getting on, get onto|gets onto|getting onto",
     "get_off": "get off|gets off|getting off, step off|steps off|stepping off",
-    "towards": "towards, walk towards|walks towards|walking towards, approach|approaches|approaching, move toward|moves toward|moving toward",
-    "away": "away from, away, walk away from|walks away from|walking away from, move away from|moves away from|moving away from",
+    "towards": (
+        "towards, walk towards|walks towards|walking towards, "
+        "approach|approaches|approaching, move toward|moves toward|moving toward"
+    ),
+    "away": (
+        "away from, away, walk away from|walks away from|walking away from, move away "
+        "from|moves away from|moving away from"
+    ),
     "next_to": "next to, near, with, beside",
     "in_front_of": "in front of, ahead of",
     "behind": "behind, at the back of",
-    "watch": "watch|watches|watching, speak to|speaks to|speaking to, look at|looks at|looking at, stare at|stares at|staring at",
-    "go_left": "walk to the left|walks to the left|walking to the left, move left|moves left|moving left, go to the left|goes to the left|going to the left",
-    "go_right": "walk to the right|walks to the right|walking to the right, move right|moves right|moving right, go to the right|goes to the right|going to the right",
+    "watch": (
+        "watch|watches|watching, speak to|speaks to|speaking to, look at|looks "
+        "at|looking at, stare at|stares at|staring at"
+    ),
+    "go_left": (
+        "walk to the left|walks to the left|walking to the left, move left|moves "
+        "left|moving left, go to the left|goes to the left|going to the left"
+    ),
+    "go_right": (
+        "walk to the right|walks to the right|walking to the right, move right|moves "
+        "right|moving right, go to the right|goes to the right|going to the right"
+    ),
     "stand": "stand|stands|standing, wait|waits|waiting",
 }
 _NAMES = {
@@ -186,4 +218,5 @@ def _is_person(description: Description) -> bool:
 def training_words() -> set[str]:
     """Every word that a training sentence's relation may hold."""
     seen = [saying for sayings in _SAYINGS.values() for saying in sayings.split(", ")[:-1]]
-    return {word for saying in seen for word in saying.split("|")[0].split()}
+    tokens = (token for saying in seen for token in tag(f"who {saying.split('|')[0]} it"))
+    return {token.lemma for token in tokens if token.tag != "PRP"} | {"what"}

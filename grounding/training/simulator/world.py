@@ -106,7 +106,7 @@ class _Director:
             self._meet(people[0], (people + others)[rng.integers(1, len(people + others))])
         if rng.random() < 0.4:
             self._mount(people[-1])
-        for _ in range(rng.choice([0, 1, 1, 2])):
+        for _ in range(rng.choice([0, 1, 1, 1, 2])):
             self._handle(people[:2])
         for _ in range(rng.integers(3)):
             thing = self._add(rng.choice(list(CATEGORIES)[7:21]))
@@ -226,7 +226,8 @@ class _Director:
                     min(start + int(rng.integers(10, 60)), self.ticks),
                 )
             )
-        times, places = [], []
+        times: list[int] = []
+        places: list[Floats] = []
         for person, start, end in turns:
             grip = (rng.uniform(-0.55, 0.55), -rng.uniform(0.35, 0.7)) + self._wobble(5, 2) * (
                 0.15,

@@ -1,0 +1,126 @@
+"""The Python API."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from grounding.choices import TRAINING_FREE, EngineName
+from grounding.engines.bundle import Bundle
+from grounding.engines.loading import Models, load_models, load_phrase_encoder
+from grounding.errors import InputError
+from grounding.launch import bundle_for, launch
+from grounding.model.cues import TextEncoder, prepare
+from grounding.pipeline.job import JobSummary
+from grounding.pipeline.planning import Planner
+from grounding.pipeline.queries import read_queries
+from grounding.pipeline.spec import make_spec
+from grounding.regions.detector import detect
+from grounding.results.folder import OutputFolder
+from grounding.results.schema import Answer, finished_rows
+from grounding.search import in_process, search_video
+from grounding.video.finding import find_videos
+from grounding.video.presets import sampling_of
+from grounding.video.reader import VideoReader
+from grounding.video.sampling import Sampler
+
+PathLike = str | os.PathLike[str]
+
+
+def ground(
+    video: PathLike,
+    sentences: str | Sequence[str],
+    *,
+    model: PathLike | None = None,
+    preset: Literal["fast", "balanced", "accurate"] = "balanced",
+    engine: Literal["auto", "onnx-cpu", "onnx-cuda", "tensorrt", "torch"] = "auto",
+    top_k: int | Literal["all"] = 1,
+    threshold: float = 0.5,
+) -> pa.Table:
+    """Ground sentences in one video, in this process and with no Ray.
+
+    The table has the columns of a job's `tubes`. A file that cannot be read raises `VideoError`.
+    Of a damaged one, the readable part is used, with a warning.
+    """
+    settings = {
+        "model": _text(model),
+        "preset": preset,
+        "engine": engine,
+        "top_k": top_k,
+        "threshold": threshold,
+    }
+    spec = make_spec(None, sources=_text(video), output="unused", sentences=sentences, **settings)
+    queries = read_queries([query.sentence for query in spec.sentences], None)
+    file, *others = find_videos(spec.sources).videos
+    if others:
+        raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
+    bundle, models, encode = _loaded(spec.model, spec.engine)
+    stride = None if spec.model == TRAINING_FREE else bundle.manifest.model.stride
+    search = in_process(
+        models.grounder, prepare([query.parse for query in queries], encode), spec.wanted
+    )
+    with file.location.open() as data, VideoReader(data) as reader:
+        sampler = Sampler(reader, sampling_of(spec.preset, bundle.manifest.max_patches, stride))
+        regions = (detect(models.detector, chunk) for chunk in sampler)
+        tubes = search_video(
+            regions, dict(enumerate(q.range_s for q in queries)), search, spec.wanted
+        )
+    if reader.damage:
+        warnings.warn(f"{file.id}: {reader.damage}", stacklevel=2)
+    answers = [Answer(query.id, query.sentence, tubes[n]) for n, query in enumerate(queries)]
+    return finished_rows(
+        file, "", sampler.facts, answers, threshold=threshold, only_found=False
+    ).tubes
+
+
+def run_job(
+    sources: PathLike | Sequence[PathLike],
+    sentences: str | Sequence[str] = (),
+    *,
+    output: PathLike,
+    **options: Any,
+) -> JobSummary:
+    """Run or resume a job, as `grounding run` does. `options` are the other keys of a job spec."""
+    several = [sources] if isinstance(sources, str | os.PathLike) else sources
+    given = {key: _text(value) for key, value in options.items()}
+    spec = make_spec(
+        None,
+        sources=[_text(s) for s in several],
+        sentences=sentences,
+        output=_text(output),
+        **given,
+    )
+    return launch(spec, Planner(spec), _silent, _silent)
+
+
+def load_results(output: PathLike) -> pa.Table:
+    """A job's committed `tubes`."""
+    return OutputFolder.of_job(str(output)).tubes()
+
+
+def load_videos(output: PathLike) -> pa.Table:
+    """A job's `videos`."""
+    return OutputFolder.of_job(str(output)).videos()
+
+
+@lru_cache(maxsize=1)
+def _loaded(model: str | None, engine: EngineName) -> tuple[Bundle, Models, TextEncoder]:
+    bundle = bundle_for(model, engine, _silent)
+    return (
+        bundle,
+        load_models(bundle, engine, training_free=model == TRAINING_FREE),
+        load_phrase_encoder(bundle),
+    )
+
+
+def _text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+@contextmanager
+def _silent(*_: object) -> Iterator[Any]:
+    yield lambda _: None

@@ -1,0 +1,94 @@
+"""`grounding evaluate`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from grounding.cli.terminal import Verbose, plain, start_logging
+from grounding.errors import InputError
+
+if TYPE_CHECKING:
+    from grounding.evaluation.scoring import Evaluation
+
+
+def evaluate(
+    output: Annotated[str | None, Argument(metavar="OUT", help="A job's output.")] = None,
+    answers: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Labels as JSON Lines, or one of VidSTG's annotation files."),
+    ] = None,
+    trajectories: Annotated[
+        str | None, Option(metavar="FOLDER", help="VidOR's per-video files, for VidSTG's boxes.")
+    ] = None,
+    true_spans: Annotated[
+        bool, Option("--true-spans", help="Take the spans as given; judge the boxes.")
+    ] = False,
+    whole_segment: Annotated[
+        bool, Option("--whole-segment", help="Score answering with all that is searched.")
+    ] = False,
+    write_queries: Annotated[
+        str | None, Option(metavar="FILE.jsonl", help="Write the answers' queries, and stop.")
+    ] = None,
+    checkpoint: Annotated[
+        str | None,
+        Option(metavar="FILE|default", help="Score this on held-out data, in place of OUT."),
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="CONFIG.yaml", help="Names that data. Default: simulated.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Score a job's output, or a checkpoint, against known answers."""
+    start_logging(verbose)
+    from grounding.evaluation import scoring
+
+    if checkpoint:
+        from grounding.cli.train import detection_for
+        from grounding.samples import DEFAULT_CHECKPOINT
+        from grounding.training.config import read_config
+        from grounding.training.held_out import score_checkpoint
+
+        settings = read_config(config)
+        file = DEFAULT_CHECKPOINT if checkpoint == "default" else Path(checkpoint)
+        _show(score_checkpoint(file, settings, detection_for(settings)), as_json)
+        return
+    if not answers or not (output or whole_segment or write_queries):
+        raise InputError("name an output and its answers: grounding evaluate OUT --answers FILE")
+    labels = scoring.load_labels(answers, trajectories)
+    if not whole_segment and not trajectories and labels[0].fps:
+        raise InputError(
+            "VidSTG's boxes and video paths are in VidOR's files. Name their folder with "
+            "--trajectories."
+        )
+    if write_queries:
+        scoring.write_queries(labels, write_queries, true_spans=true_spans)
+        print(plain(f"Wrote {len(labels):,} queries to {write_queries}"))
+        return
+    guesses = (
+        scoring.job_guesses(output, labels)
+        if output and not whole_segment
+        else scoring.whole_segment_guesses(labels)
+    )
+    _show(scoring.evaluate(guesses, labels, true_spans=true_spans), as_json)
+
+
+def _show(result: "Evaluation", as_json: bool) -> None:
+    from grounding.cli.displays import print_table
+    from grounding.evaluation.figures import NAMES
+
+    if as_json:
+        print(json.dumps(asdict(result)))
+        return
+    for title, lines in result.tables.items():
+        print_table(
+            (title, "n", *NAMES),
+            [(line.group, line.count, *line.figures.values()) for line in lines],
+        )
+        print()
+    print("In brackets: 95% intervals, from resampling sentences.")
+    for name, value in result.presence.items():
+        print(plain(f"{name} {value:.3f}"))

@@ -1,0 +1,47 @@
+"""`grounding render`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from grounding.cli.report import Source
+from grounding.cli.results import MinScore, Sentence, Video
+from grounding.cli.terminal import Verbose, plain, start_logging
+from grounding.errors import GroundingError
+
+
+def render(
+    folder: Annotated[str, Argument(metavar="OUT")],
+    sentence: Sentence = None,
+    video: Video = None,
+    min_score: MinScore = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="Only the best N.")] = 20,
+    margin: Annotated[
+        float, Option(metavar="SECONDS", min=0, help="Shown before and after.")
+    ] = 0.5,
+    source: Source = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FOLDER", help="Default: OUT/clips.")
+    ] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Write the best hits as H.264 clips with their boxes drawn."""
+    start_logging(verbose)
+    from grounding.results.archive import Archive
+    from grounding.results.folder import OutputFolder
+    from grounding.results.hits import Filter, light_rows
+    from grounding.results.rendering import render_hits
+    from grounding.storage import Location
+
+    job = OutputFolder.of_job(folder)
+    rows = Filter(sentence, video, min_score).apply(light_rows(job)).drop_null()
+    destination = Location.parse(output) if output else job.location / "clips"
+    missed = 0
+    for file in render_hits(job, rows.slice(0, limit), Archive(source or []), destination, margin):
+        missed += file is None
+        if file:
+            print(plain(str(file)))
+    if not 0 < len(rows) <= limit:
+        print(f"{len(rows):,} hits match{'; --limit takes more' if rows else ''}.")
+    if missed:
+        raise GroundingError(f"{missed} clips could not be made.")

@@ -1,0 +1,34 @@
+"""`grounding report`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from grounding.cli.terminal import Verbose, plain, start_logging
+
+Source = Annotated[
+    list[str] | None,
+    Option("--source", metavar="SOURCE", help="Where the archive is now, if it has moved."),
+]
+
+
+def report(
+    folder: Annotated[str, Argument(metavar="OUT")],
+    source: Source = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="The most hits to show.")] = 48,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Default: OUT/report.html.")
+    ] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Write one self-contained page of a job's best hits."""
+    start_logging(verbose)
+    from grounding.results.archive import Archive
+    from grounding.results.folder import OutputFolder
+    from grounding.results.report import report_page
+    from grounding.storage import Location
+
+    job = OutputFolder.of_job(folder)
+    file = Location.parse(output) if output else job.location / "report.html"
+    file.write(report_page(job, Archive(source or []), limit).encode())
+    print(plain(f"Report:   {file}"))

@@ -1,0 +1,61 @@
+"""`grounding train`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from grounding.cli.terminal import Verbose, plain, start_logging
+
+if TYPE_CHECKING:
+    from grounding.training.config import TrainingConfig
+    from grounding.training.sources import Detection
+
+
+def train(
+    config: Annotated[
+        str | None, Argument(metavar="CONFIG.yaml", help="Default: the shipped model's recipe.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FOLDER", help="Running again resumes it.")
+    ] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Train the relation classifier and STGRN."""
+    start_logging(verbose)
+    from grounding.cli.displays import progress_bar
+    from grounding.training.config import read_config
+    from grounding.training.loop import BEST, Standing
+    from grounding.training.session import make_trainer
+
+    settings = read_config(config, output=output)
+    trainer = make_trainer(settings, detection_for(settings))
+    with progress_bar() as update:
+
+        def report(standing: Standing) -> None:
+            words = f"step {standing.step}/{trainer.total_steps}, loss {standing.loss:.3f}"
+            words += "" if standing.v_iou is None else f", validation m_vIoU {standing.v_iou:.3f}"
+            update(standing.step / trainer.total_steps, words, {})
+
+        standing = trainer.run(report)
+    print(f"Last loss: {standing.loss:.4f}")
+    print(f"Best validation m_vIoU: {standing.best_v_iou:.3f}")
+    print(plain(f"Checkpoint: {settings.output}/{BEST}"))
+    print(plain(f"Curves:     tensorboard --logdir {settings.output}/tensorboard"))
+
+
+def detection_for(config: "TrainingConfig") -> "Detection":
+    """The detector is prepared only if the data needs it."""
+    from functools import cache
+
+    from grounding.choices import EngineName
+    from grounding.cli.displays import job_display, step_display
+    from grounding.engines.loading import load_phrase_encoder
+    from grounding.indexing import Indexer
+    from grounding.launch import bundle_for
+    from grounding.training.sources import Detection
+
+    bundle = cache(lambda: bundle_for(config.regions.bundle, EngineName.AUTO, step_display))
+    return Detection(
+        lambda *request: Indexer(bundle(), job_display, address=config.regions.address)(*request),
+        lambda texts: load_phrase_encoder(bundle())(texts),
+    )

@@ -1,0 +1,78 @@
+"""Sending a job to a cluster through Ray's Jobs API."""
+
+import json
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from grounding.choices import TRAINING_FREE
+from grounding.errors import InputError
+from grounding.pipeline.cluster import use_token
+from grounding.pipeline.queries import read_queries
+from grounding.pipeline.spec import JobSpec
+from grounding.storage import Location
+from grounding.tables import read_text
+
+_ENTRYPOINT = "python -m grounding run --job job.json --address auto"
+
+
+@contextmanager
+def jobs_api(address: str) -> Iterator[Any]:
+    """A client whose failures become errors for the user."""
+    if not address.startswith(("http://", "https://")):
+        raise InputError(
+            "--address must be the URL of Ray's dashboard, such as http://HOST:8265, not "
+            f"{address}."
+        )
+    use_token()
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the argument
+        os.environ.pop(name, None)
+    from ray.exceptions import AuthenticationError
+    from ray.job_submission import JobSubmissionClient
+
+    logging.disable(logging.INFO)
+    try:
+        yield JobSubmissionClient(address)
+    except AuthenticationError as error:
+        raise InputError(
+            f"{address} refused the token, or was sent none. Set RAY_AUTH_TOKEN to the cluster's."
+        ) from error
+    except OSError as error:
+        raise InputError(f"cannot reach Ray's Jobs API at {address}: {error}") from error
+    except RuntimeError as error:
+        raise InputError(f"{address} answered: {str(error).strip().splitlines()[-1]}") from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def submit(spec: JobSpec, address: str) -> str:
+    """The queries and the list of videos travel with the job. Other paths are the cluster's."""
+    queries = read_queries([query.model_dump() for query in spec.sentences], spec.queries)
+    values = spec.model_dump(mode="json") | {
+        "sentences": [q.record() for q in queries],
+        "queries": None,
+        "address": None,
+    }
+    bundle = None if spec.model == TRAINING_FREE else spec.model
+    for path in (*spec.sources, spec.output, spec.index, bundle):
+        if path and Location.parse(path).is_local and not path.startswith(("/", "file://")):
+            raise InputError(
+                f'"{path}" is a relative path, which means nothing on the cluster. Give a full '
+                "path or a URI."
+            )
+    with tempfile.TemporaryDirectory() as folder:
+        if spec.videos:
+            Path(folder, "videos.txt").write_text(read_text(Location.parse(spec.videos)), "utf-8")
+            values["videos"] = "videos.txt"
+        Path(folder, "job.json").write_text(json.dumps(values, ensure_ascii=False), "utf-8")
+        with jobs_api(address) as client:
+            runtime_env, metadata = {"working_dir": folder}, {"output": spec.output}
+            return str(
+                client.submit_job(
+                    entrypoint=_ENTRYPOINT, runtime_env=runtime_env, metadata=metadata
+                )
+            )

@@ -1,0 +1,44 @@
+"""How a job is doing, read from its output folder alone."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from grounding.results.folder import OutputFolder
+from grounding.results.lease import read_holder
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: str  # running, finished, interrupted, failed, dead or unknown
+    videos: int
+    by_status: dict[str, int]
+    failures: dict[str, int]  # committed ones, by error code
+    video_seconds_a_second: float | None
+    seconds_left: float | None
+    bottleneck: str | None
+    host: str | None
+    silent_s: float | None
+
+
+def read_status(output: str) -> Status:
+    folder = OutputFolder.of_job(output)
+    holder, videos = read_holder(folder.location), folder.videos()
+    running = holder is not None and holder.is_running
+    progress = holder.progress if holder else {}
+    live = progress if running else {}
+    return Status(
+        state="unknown"
+        if not holder
+        else "dead"
+        if holder.state == "running" and not running
+        else holder.state,
+        videos=max(progress.get("videos", 0), len(videos)),
+        by_status=live.get("by_status") or dict(Counter(videos["status"].to_pylist())),
+        failures=dict(Counter(videos["error_code"].drop_null().to_pylist()).most_common()),
+        video_seconds_a_second=live.get("video_seconds_a_second"),
+        seconds_left=live.get("seconds_left"),
+        bottleneck=live.get("bottleneck"),
+        host=holder.host if holder else None,
+        silent_s=max(time.time() - holder.beat_at, 0) if holder else None,
+    )

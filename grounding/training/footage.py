@@ -1,0 +1,74 @@
+"""Labelled videos as scenes: their regions read when needed, and the labels put on those frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grounding.evaluation.labels import Label, interpolate_boxes
+from grounding.evaluation.vidstg import Relation
+from grounding.geometry import Floats
+from grounding.graph.windows import WINDOW_FRAMES, TimeRange
+from grounding.model.cues import Cues
+from grounding.regions.imported import Imported
+from grounding.regions.index import Stored
+from grounding.regions.values import Regions
+from grounding.training.examples import Answer, Example, Scene, Triplet
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """Part of a video, with what is known of it."""
+
+    source: Stored | Imported
+    range_s: TimeRange
+    sentences: Sequence[tuple[Cues, Label | None]] = ()  # None for a mismatched sentence
+    relations: Sequence[tuple[int, Relation]] = ()
+
+    @property
+    def scale(self) -> Floats:
+        """From fractions of the picture to pixels."""
+        return np.array([self.source.facts.width, self.source.facts.height] * 2, float)
+
+    def regions(self) -> Regions:
+        """An overlong clip is thinned to the most frames that a window has, as in the paper."""
+        whole = Regions.join(list(self.source.chunks(*self.range_s)))
+        inside = np.flatnonzero(
+            (whole.covers_s[:, 1] > self.range_s[0]) & (whole.covers_s[:, 0] < self.range_s[1])
+        )
+        if len(inside) <= WINDOW_FRAMES:
+            return whole[inside]
+        kept = inside[np.arange(WINDOW_FRAMES) * len(inside) // WINDOW_FRAMES]
+        edges_s = np.append(whole.covers_s[kept, 0], whole.covers_s[inside[-1], 1])
+        cuts = np.diff(np.cumsum(whole.cuts)[kept], prepend=0) > 0
+        return replace(whole[kept], covers_s=np.stack([edges_s[:-1], edges_s[1:]], 1), cuts=cuts)
+
+
+class LabelledScenes(Sequence[Scene]):
+    def __init__(self, clips: Sequence[Clip]) -> None:
+        self.clips = clips
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> Scene:  # type: ignore[override]
+        clip = self.clips[index]
+        regions = clip.regions()
+        edges_s = np.append(regions.covers_s[:, 0], regions.covers_s[-1, 1])
+        examples = []
+        for cues, label in clip.sentences:
+            answer = None
+            if label and label.span_s:
+                start, end = np.interp(label.span_s, edges_s, np.arange(len(edges_s)))
+                answer = Answer(start, end, label.boxes_at(regions.times_s) / clip.scale)
+            examples.append(Example(cues, answer))
+        triplets = []
+        for predicate, relation in clip.relations:
+            first_s, last_s = relation.subject[[0, -1], 0]
+            frames = np.flatnonzero((regions.times_s >= first_s) & (regions.times_s <= last_s))
+            subject, thing = (
+                interpolate_boxes(keys, regions.times_s[frames]) / clip.scale
+                for keys in (relation.subject, relation.thing)
+            )
+            triplets.append(Triplet(frames, subject, predicate, thing))
+        return Scene(regions, examples, triplets)

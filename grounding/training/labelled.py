@@ -1,0 +1,189 @@
+"""VidSTG or a user's own labels, joined with their videos' regions."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from grounding.errors import InputError
+from grounding.evaluation.labels import BadRecords, Label, read_labels
+from grounding.evaluation.vidstg import Trajectories, read_vidstg
+from grounding.graph.windows import WHOLE_VIDEO
+from grounding.language.parsing import parse
+from grounding.language.values import Token
+from grounding.model.config import PREDICATES
+from grounding.model.cues import Cues, prepare
+from grounding.regions.imported import Imported
+from grounding.regions.index import Stored
+from grounding.storage import Location
+from grounding.training.config import TrainingConfig
+from grounding.training.footage import Clip, LabelledScenes
+from grounding.training.genome import read_genome
+from grounding.training.loop import TrainingData
+from grounding.training.sources import Detection
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    data: TrainingData
+    words: dict[str, Token]
+    appearance: int
+
+
+class Corpus:
+    def __init__(self, config: TrainingConfig, detection: Detection) -> None:
+        files = config.vidstg or config.labels
+        assert files is not None
+        self.files, self.bad = files, BadRecords()
+        self._config, self._detection = config, detection
+        self._trajectories = Trajectories(config.vidstg.trajectories) if config.vidstg else None
+
+    def labels(self, path: str) -> list[Label]:
+        if self._trajectories:
+            return list(read_vidstg(path, self._trajectories, self.bad))
+        return list(read_labels(path, self.bad))
+
+    def clips(self, *splits: list[Label], most: int) -> list[list[Clip]]:
+        """For each split, its labels grouped by what they search, `most` to a clip."""
+        names = {label.video for labels in splits for label in labels if label.video}
+        sources = self._sources({name: self._place(name) for name in sorted(names)})
+        return [self._grouped(labels, sources, most) for labels in splits]
+
+    def relation_clips(self, clips: Sequence[Clip]) -> list[Clip]:
+        if self._config.visual_genome:
+            images = read_genome(self._config.visual_genome, self.bad)
+            sources = self._sources({image.name: Location.parse(image) for image in images})
+            for name, source in sources.items():
+                if isinstance(source, str):
+                    self.bad.add(name, source)
+            pairs = ((sources[image.name], relations) for image, relations in images.items())
+            return [Clip(s, WHOLE_VIDEO, relations=r) for s, r in pairs if not isinstance(s, str)]
+        if not self._trajectories:
+            return []
+        videos = {
+            Path(label.video or "").stem: clip.source
+            for clip in clips
+            for _, label in clip.sentences
+            if label
+        }
+        made = []
+        for video, source in videos.items():
+            relations = self._trajectories.relations(video, self.bad)
+            for name in {relation.predicate for relation in relations} - set(PREDICATES):
+                self.bad.add(f"{video}.json", f'"{name}" is not one of VidOR\'s predicates')
+            known = [
+                (PREDICATES.index(r.predicate), r) for r in relations if r.predicate in PREDICATES
+            ]
+            made += [Clip(source, WHOLE_VIDEO, relations=known)] if known else []
+        return made
+
+    def _place(self, name: str) -> Location:
+        return (
+            Location.parse(name)
+            if "://" in name or Path(name).is_absolute()
+            else Location.parse(self.files.videos) / name
+        )
+
+    def _sources(self, places: dict[str, Location]) -> dict[str, Stored | Imported | str]:
+        folder = self._config.regions.imported
+        if folder is None:
+            found = self._detection.regions_of(list(places.values()), self._config)
+            return {name: found[place] for name, place in places.items()}
+        sources: dict[str, Stored | Imported | str] = {}
+        for name in places:
+            try:
+                sources[name] = Imported(Path(folder, name).with_suffix(".npz"))
+            except InputError as error:
+                sources[name] = str(error)
+        return sources
+
+    def _grouped(
+        self, labels: Iterable[Label], sources: dict[str, Stored | Imported | str], most: int
+    ) -> list[Clip]:
+        usable = []
+        for label in labels:
+            try:
+                source = sources.get(label.video or "", 'it needs a "video"')
+                if isinstance(source, str):
+                    raise InputError(f"{label.video}: {source}")
+                start_s, end_s = label.range_s[0], min(label.range_s[1], source.facts.duration_s)
+                first_s, last_s = label.span_s or (start_s, end_s)
+                if max(first_s, start_s) >= min(last_s, end_s):
+                    raise InputError(
+                        "its span lies outside the video, or outside start_s and end_s"
+                    )
+                usable.append((label, source, parse(label.sentence or "")))
+            except InputError as error:
+                self.bad.add(label.id, error)
+        encode = self._detection.encode if self._config.model.evidence else _no_text
+        groups = defaultdict(list)
+        for (label, source, _), cues in zip(
+            usable, prepare([item[2] for item in usable], encode), strict=True
+        ):
+            groups[label.video, label.range_s].append((source, cues, label))
+        return [
+            Clip(items[0][0], range_s, [item[1:] for item in items[first : first + most]])
+            for (_, range_s), items in groups.items()
+            for first in range(0, len(items), most)
+        ]
+
+
+def load_labelled(config: TrainingConfig, detection: Detection) -> Labelled:
+    corpus, schedule = Corpus(config, detection), config.schedule
+    splits = corpus.labels(corpus.files.train), corpus.labels(corpus.files.validation)
+    train, validation = corpus.clips(*splits, most=schedule.sentences_per_scene)
+    relations = corpus.relation_clips(train)
+    report = Location.parse(config.output) / "bad-records.txt"
+    corpus.bad.report(report)
+    for name, clips in (("train", train), ("validation", validation)):
+        if not any(label and label.span_s for clip in clips for _, label in clip.sentences):
+            raise InputError(f"{getattr(corpus.files, name)} has no usable label with a span.")
+    if not relations and not config.start_from:
+        log.warning("there are no relation labels, so the explicit subgraph's edges stay untrained")
+    shapes = {clip.regions().embeddings.shape[1:] for clip in train[:: max(len(train) // 50, 1)]}
+    if len(shapes) > 1:
+        raise InputError(f"the videos' regions differ in number or length: {sorted(shapes)}.")
+    rng = np.random.default_rng(schedule.seed)
+    train = _with_mismatches(train, schedule.false_share, rng)
+    words = {
+        token.lemma: token
+        for clip in train
+        for cues, _ in clip.sentences
+        for token in cues.parse.tokens
+    }
+    shuffled = [train[index] for index in rng.permutation(len(train))]
+    data = TrainingData(*map(LabelledScenes, (shuffled, relations, validation)))
+    return Labelled(data, words, shapes.pop()[1])
+
+
+def _with_mismatches(clips: list[Clip], share: float, rng: np.random.Generator) -> list[Clip]:
+    """Add sentences of other videos, about a thing that no sentence of this video mentions."""
+    said: dict[int, set[str]] = defaultdict(set)
+    pool: list[Cues] = []
+    for clip in clips:
+        for cues, _ in clip.sentences:
+            said[id(clip.source)].update(token.word for token in cues.parse.tokens)
+            pool.append(cues)
+    mixed = []
+    for clip in clips:
+        wanted = rng.poisson(len(clip.sentences) * share / (1 - share))
+        drawn = (pool[index] for index in rng.integers(len(pool), size=10 * wanted))
+        false = [
+            (cues, None)
+            for cues in drawn
+            if any(
+                p and not p.is_person and p.head not in said[id(clip.source)]
+                for p in (cues.parse.target, cues.parse.partner)
+            )
+        ]
+        mixed.append(replace(clip, sentences=[*clip.sentences, *false[:wanted]]))
+    return mixed
+
+
+def _no_text(texts: Sequence[str]) -> np.ndarray:
+    return np.zeros((len(texts), 1), np.float32)

@@ -1,0 +1,49 @@
+"""The scenes that a config names, simulated or labelled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from grounding.choices import Preset
+from grounding.errors import InputError
+from grounding.model.cues import TextEncoder
+from grounding.regions.index import Stored
+from grounding.regions.values import Regions
+from grounding.samples import CLIPS, sample_clip
+from grounding.storage import Location
+from grounding.training.config import Simulated, TrainingConfig
+from grounding.training.simulator.noise import DetectorNoise
+from grounding.training.simulator.scenes import SimulatedScenes
+from grounding.video.finding import find_videos
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    """The batch pipeline and the detector's text encoder, as training uses them."""
+
+    index: Callable[[Sequence[Location], str, Preset, int | None], dict[Location, Stored | str]]
+    encode: TextEncoder
+
+    def regions_of(
+        self, videos: Sequence[Location], config: TrainingConfig
+    ) -> dict[Location, Stored | str]:
+        folder = config.regions.index or f"{config.output}/index"
+        return self.index(videos, folder, config.regions.preset, config.model.stride)
+
+
+def simulator(
+    config: TrainingConfig, settings: Simulated, detection: Detection
+) -> Callable[..., SimulatedScenes]:
+    clips = [video.location for video in find_videos(settings.clips).videos]
+    found = detection.regions_of(
+        clips or [Location.parse(sample_clip(name)) for name in CLIPS], config
+    )
+    regions = []
+    for clip, stored in found.items():
+        if isinstance(stored, str):
+            raise InputError(f"cannot measure the detector on {clip}: {stored}.")
+        regions += list[Regions](stored.chunks())
+    noise, count = DetectorNoise.measure(regions), regions[0].shift.shape[1]
+    return partial(
+        SimulatedScenes, noise, regions=count, sentences=config.schedule.sentences_per_scene
+    )

@@ -1,0 +1,28 @@
+# From the repository's root:
+#   docker build -f infra/Dockerfile --target cpu -t grounding:cpu .
+#   docker build -f infra/Dockerfile --target gpu -t grounding:gpu .
+# CUDA comes from pip's packages and the driver from the host, so both targets share one base.
+FROM python:3.11-slim AS base
+# KubeRay's health checks run wget.
+RUN apt-get update && apt-get install -y --no-install-recommends wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 grounding
+WORKDIR /opt/grounding
+COPY pyproject.toml constraints.txt README.md ./
+COPY grounding grounding
+
+FROM base AS cpu
+RUN pip install --no-cache-dir -c constraints.txt .
+USER 1000
+WORKDIR /home/grounding
+RUN grounding export && rm -rf .cache/huggingface
+ENTRYPOINT ["grounding"]
+
+FROM base AS gpu
+RUN pip install --no-cache-dir -c constraints.txt ".[gpu]"
+COPY export/gpu-fp16.yaml ./
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 1000
+WORKDIR /home/grounding
+RUN grounding export --recipe /opt/grounding/gpu-fp16.yaml && rm -rf .cache/huggingface
+ENTRYPOINT ["grounding"]

@@ -1,0 +1,66 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from grounding.engines.devices import cuda_problem
+from tests.jobs import run
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "grounding", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {
+        line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"numpy", "torch", "ray", "pyarrow", "pydantic", "av", "nltk"}
+
+
+def test_the_stages_and_actors_need_no_pytorch():
+    modules = "grounding.launch, grounding.pipeline.decoding, grounding.engines.loading"
+    result = subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; print('torch' in sys.modules)"],
+        capture_output=True,
+        text=True,
+    )
+    assert result.stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere", "-q", "a cat"], "nowhere does not exist"),
+        (["ARCHIVE"], "give a sentence"),
+        (
+            ["ARCHIVE", "--queries", "q.csv"],
+            'q.csv line 2: the video "02.mp4" is not among the sources.*"cam0/02.mp4"',
+        ),
+        (["ARCHIVE", "-q", "a cat", "--model", "nowhere"], "not a model bundle"),
+        pytest.param(
+            ["ARCHIVE", "-q", "a cat", "--engine", "tensorrt"],
+            "NVIDIA driver",
+            marks=pytest.mark.skipif(not cuda_problem(), reason="has a GPU"),
+        ),
+    ],
+)
+def test_wrong_input_exits_with_2_and_starts_nothing(arguments, cause, archive, tmp_path):
+    (tmp_path / "q.csv").write_text("sentence,video\na cat,02.mp4\n")
+    printed = run(
+        "run",
+        *(archive if a == "ARCHIVE" else a for a in arguments),
+        "-o",
+        "out",
+        status=2,
+        cwd=tmp_path,
+    )
+    assert re.search(f"^error: .*{cause}", printed)
+    assert not (tmp_path / "out").exists()
+
+
+def test_doctor_names_a_problem_with_its_remedy(bundle, tmp_path, monkeypatch):
+    assert bundle.folder.name in run("doctor") or not cuda_problem()
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path / "file"))
+    assert "set GROUNDING_CACHE" in run("doctor", status=1)

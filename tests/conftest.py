@@ -1,0 +1,104 @@
+"""Fixtures import what they need themselves, so that the `gpu` tests run with PyTorch alone."""
+
+import contextlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+with contextlib.suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    from grounding.cli.displays import step_display
+    from grounding.export.default import cached_bundle
+    from grounding.export.recipe import CPU_FP32
+
+    return cached_bundle(CPU_FP32, step_display)
+
+
+@pytest.fixture(scope="session")
+def models(bundle):
+    from grounding.choices import EngineName
+    from grounding.engines.loading import load_models
+
+    return load_models(bundle, EngineName.ONNX_CPU)
+
+
+@pytest.fixture(scope="session")
+def bikes():
+    from grounding.samples import sample_clip
+
+    return sample_clip("bikes.mp4")
+
+
+@pytest.fixture(scope="session")
+def bikes_regions(models, bikes):
+    from grounding.regions.detector import detect
+    from grounding.regions.values import Regions
+    from tests.footage import sample
+
+    return Regions.join([detect(models.detector, chunk) for chunk in sample(bikes, 240, 2)[0]])
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    """Twelve short videos, each a different second of real footage."""
+    from tests.footage import real_frames, write_video
+
+    folder = tmp_path_factory.mktemp("archive")
+    for number in range(12):
+        write_video(
+            folder / f"cam{number % 2}" / f"{number:02}.mp4", real_frames()[18 * number :][:30]
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def undisturbed(bundle, archive, tmp_path_factory):
+    """The output of a job that nothing interfered with. It also fills `index` beside it."""
+    from tests.jobs import job_command, run
+
+    output = tmp_path_factory.mktemp("undisturbed") / "out"
+    run(*job_command(archive, output), "--index", output.parent / "index")
+    return output
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """An S3 server with the bucket `bucket`, and an environment that points at it."""
+    import urllib.request
+
+    from tests.jobs import free_port, wait_until
+
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with (
+        subprocess.Popen(command, stderr=subprocess.DEVNULL) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        endpoint = f"http://127.0.0.1:{port}"
+        patch.setenv("AWS_ENDPOINT_URL", endpoint)
+        patch.setenv("AWS_REGION", "us-east-1")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.setenv(name, "testing")
+        try:
+            wait_until(
+                lambda: urllib.request.urlopen(
+                    urllib.request.Request(f"{endpoint}/bucket", method="PUT")
+                )
+            )
+            yield "s3://bucket"
+        finally:
+            server.kill()

@@ -1,0 +1,59 @@
+"""Writing and reading the tests' videos."""
+
+from fractions import Fraction
+from functools import cache
+
+import av
+import numpy as np
+
+from grounding.samples import sample_clip
+from grounding.video.reader import VideoReader
+from grounding.video.sampling import Sampler
+from grounding.video.values import Sampling
+
+
+@cache
+def real_frames():
+    """The 250 frames of bikes.mp4 at half size. New shots start at 30, 76, 137, 187 and 242."""
+    with av.open(sample_clip("bikes.mp4")) as file:
+        return [f.to_ndarray(width=320, height=136, format="rgb24") for f in file.decode(video=0)]
+
+
+def write_video(
+    path,
+    frames,
+    *,
+    codec="libx264",
+    rate=25,
+    stamps=None,
+    pix_fmt="yuv420p",
+    prepare=None,
+    options=None,
+    muxer=None,
+):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=muxer or {}) as file:
+        stream = file.add_stream(codec, rate, options=options or {})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = pix_fmt
+        if codec != "libx264":
+            stream.bit_rate = 2_000_000
+        if prepare:
+            prepare(stream)
+        for stamp, pixels in zip(stamps or range(len(frames)), frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts, frame.time_base = stamp, Fraction(1, rate)
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    return path
+
+
+def sample(path, patches=144, stride=1):
+    with open(path, "rb") as file, VideoReader(file) as reader:
+        sampler = Sampler(reader, Sampling(patches, stride))
+        return list(sampler), sampler.facts
+
+
+def pictures(chunks):
+    width, height = chunks[0].size_px
+    return np.concatenate([chunk.pixels[:, :height, :width] for chunk in chunks]).astype(float)

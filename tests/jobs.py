@@ -1,0 +1,104 @@
+"""Running the real command, and comparing what it leaves."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from tests.isolated import FLAG
+
+SENTENCES = ("a man in a suit", "who is riding the bicycle?")
+needs_namespace = pytest.mark.skipif(
+    not os.environ.get(FLAG), reason="runs only in a network namespace, under `make test`"
+)
+
+
+def job_command(source, output):
+    return [
+        "run",
+        source,
+        "-o",
+        output,
+        "--preset",
+        "fast",
+        *(part for s in SENTENCES for part in ("-q", s)),
+    ]
+
+
+def start(*arguments, wrapper=(), **options):
+    command = [*wrapper, sys.executable, "-m", "grounding", *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+
+
+def finish(process, status=0):
+    try:
+        printed, _ = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == status, printed
+    assert "Traceback" not in printed, printed
+    return printed
+
+
+def run(*arguments, status=0, **options):
+    return finish(start(*arguments, **options), status)
+
+
+def spec_file(folder, text):
+    file = folder / "job.yaml"
+    file.write_text(f"commit_every_s: 0.2\n{text}\n")
+    return file
+
+
+def answers(tubes):
+    """Rows in a fixed order, without the column that depends on where the archive was."""
+    table = tubes if hasattr(tubes, "to_pylist") else pq.read_table(tubes / "tubes")
+    return sorted(
+        table.drop_columns("video").to_pylist(),
+        key=lambda r: (r["video_id"], r["query_id"], r["rank"]),
+    )
+
+
+def video_rows(output):
+    rows = pq.read_table(output / "videos").to_pylist()
+    assert len({row["video_id"] for row in rows}) == len(rows)
+    return {row["video_id"]: row for row in rows}
+
+
+def actors(process, name):
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [child] if f"ray::{name}" in " ".join(child.cmdline()) else []
+    return found
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition, timeout_s=180):
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    raise AssertionError(f"not so within {timeout_s} s")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from grounding.engines.pytorch import Torch
+from grounding.errors import InputError
+from grounding.graph.linking import link
+from grounding.language.parsing import parse
+from grounding.language.vocabulary import Vocabulary
+from grounding.model.checkpoint import load_checkpoint, save_checkpoint
+from grounding.model.config import ModelConfig
+from grounding.model.cues import prepare
+from grounding.model.grounder import TrainingFree, sentence_inputs
+from grounding.model.inputs import stack, window_inputs
+from grounding.model.stgrn import STGRN
+from grounding.samples import DEFAULT_CHECKPOINT
+from grounding.training.simulator.detector import encode_text
+from grounding.training.validation import as_grounder
+from tests.builders import random_regions
+
+CUES = prepare([parse("a dog"), parse("what does the man in a red hat hold?")], encode_text)
+
+
+@pytest.mark.parametrize("evidence", [True, False])
+def test_a_padded_batch_equals_its_items_alone(evidence):
+    torch.manual_seed(0)
+    model = (
+        load_checkpoint(DEFAULT_CHECKPOINT)
+        if evidence
+        else STGRN(ModelConfig(evidence=False, appearance=96))
+    )
+    config, engine, items = model.config, Torch(model), []
+    for frames, cues in zip((14, 6), CUES, strict=True):
+        graph = link(random_regions(frames, seed=frames))
+        labels = {"labels": np.random.default_rng(0).integers(45, 51, (frames, 4, 4))}
+        items.append(
+            window_inputs(graph, config)
+            | labels
+            | sentence_inputs(graph, cues, config, Vocabulary(config.vocabulary)).arrays
+        )
+    together = engine.run(stack(items))
+    for row, item in enumerate(items):
+        for name, alone in engine.run(stack([item])).items():
+            np.testing.assert_allclose(together[name][row, : alone.shape[1]], alone[0], atol=1e-4)
+
+
+def test_an_untrained_model_gives_the_training_free_answer_and_the_shipped_one_its_own():
+    graph = link(random_regions(12))
+    free, untrained, shipped = (
+        grounder.score(graph, CUES)[1]
+        for grounder in (
+            TrainingFree(),
+            as_grounder(STGRN(ModelConfig())),
+            as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)),
+        )
+    )
+    np.testing.assert_allclose(untrained.clip_logits, free.clip_logits, atol=1e-5)
+    np.testing.assert_allclose(untrained.clips, free.clips, atol=1e-4)
+    assert np.abs(shipped.region_logits - untrained.region_logits).mean() > 0.1
+    assert DEFAULT_CHECKPOINT.stat().st_size < 15e6
+
+
+def test_a_checkpoint_comes_back_as_it_was_saved(tmp_path):
+    model = STGRN(ModelConfig(width=8, vocabulary=("hold",)))
+    save_checkpoint(model, tmp_path / "a.safetensors")
+    loaded = load_checkpoint(tmp_path / "a.safetensors")
+    assert loaded.config == model.config
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"), [({"format_version": "2"}, "Upgrade"), (None, "not a checkpoint")]
+)
+def test_a_foreign_or_newer_checkpoint_is_refused(tmp_path, header, cause):
+    save_file({"x": torch.zeros(1)}, tmp_path / "a.safetensors", header)
+    with pytest.raises(InputError, match=cause):
+        load_checkpoint(tmp_path / "a.safetensors")

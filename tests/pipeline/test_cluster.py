@@ -1,0 +1,136 @@
+"""A real Ray of several nodes, on loopback, with declared GPUs and token authentication."""
+
+import os
+import signal
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.jobs import SENTENCES, answers, free_port, needs_namespace, run, spec_file, wait_until
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.nodes, self.port, dashboard = folder, [], free_port(), free_port()
+        self.url = f"http://127.0.0.1:{dashboard}"
+        (folder / "ray_bootstrap_config.yaml").write_text(
+            "{}"
+        )  # or Ray asks cloud metadata addresses
+        self._head = [
+            "--head",
+            f"--port={self.port}",
+            f"--dashboard-port={dashboard}",
+            "--num-cpus=0",
+            f"--ray-client-server-port={free_port()}",
+        ]
+
+    def start(self):
+        from grounding.files import cache_folder
+
+        self._start(self._head, cache_folder())
+        wait_until(lambda: urllib.request.urlopen(f"{self.url}/api/healthz"))
+
+    def add_gpu_node(self):
+        flags = [
+            f"--address=127.0.0.1:{self.port}",
+            "--num-cpus=1",
+            "--num-gpus=1",
+            "--dashboard-agent-listen-port=0",
+        ]
+        return self._start(flags, self.folder / f"cache{len(self.nodes)}")
+
+    def kill(self, node):
+        if node.poll() is None:
+            for process in [*psutil.Process(node.pid).children(recursive=True), node]:
+                try:
+                    process.send_signal(signal.SIGKILL)
+                except psutil.NoSuchProcess:
+                    continue
+            node.wait()
+
+    def _start(self, flags, cache):
+        programs = Path(sys.executable).parent
+        environment = os.environ | {
+            "HOME": str(self.folder),
+            "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+            "GROUNDING_CACHE": str(cache),
+            "RAY_AUTH_MODE": "token",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
+        command = [
+            programs / "ray",
+            "start",
+            "--block",
+            "--node-ip-address=127.0.0.1",
+            "--object-store-memory=1000000000",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+            *flags,
+        ]
+        self.nodes.append(subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL))
+        return self.nodes[-1]
+
+
+@pytest.fixture
+def cluster(bundle, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "a-token-for-this-test")
+    cluster = Cluster(tmp_path)
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        for node in cluster.nodes:
+            cluster.kill(node)
+
+
+@needs_namespace
+def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
+    cluster, archive, undisturbed, tmp_path
+):
+    first, output, port, at = (
+        cluster.add_gpu_node(),
+        tmp_path / "out",
+        free_port(),
+        ("--address", cluster.url),
+    )
+    (tmp_path / "queries.txt").write_text("\n".join(SENTENCES))
+    settings = "preset: fast\nattempts: 1\npools: {use_gpus: true, decode: {max: 2}}"
+    settings += f"\nmetrics_port: {port}"
+    spec = spec_file(
+        tmp_path,
+        f"sources: {archive}\noutput: {output}\nqueries: {tmp_path}/queries.txt\n{settings}",
+    )
+    assert "token" in run(
+        "submit", spec, *at, status=2, env=os.environ | {"RAY_AUTH_TOKEN": "wrong"}
+    )
+    job = run("submit", spec, *at).split()[-1]
+
+    wait_until(lambda: list(output.glob("videos/part-2*")))
+    cluster.kill(first)
+    assert (
+        b"grounding_videos_remaining 0.0"
+        not in urllib.request.urlopen(f"http://127.0.0.1:{port}").read()
+    )
+    cluster.add_gpu_node()
+    wait_until((output / "metrics.prom").exists)
+    assert answers(output) == answers(undisturbed)
+    lines = (output / "metrics.prom").read_text().splitlines()
+    assert (
+        sum(
+            line.startswith("grounding_actor_busy")
+            and 'stage="model"' in line
+            and "lost" not in line
+            for line in lines
+        )
+        == 2
+    )
+
+    wait_until(lambda: "succeeded" in run("jobs", "list", *at))
+    assert "12 ok" in run("jobs", "logs", job, *at)
+    assert "already ended" in run("jobs", "stop", job, *at)

@@ -1,0 +1,54 @@
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from grounding.errors import GroundingError
+from grounding.regions.index import DamagedEntryError, RegionIndex
+from grounding.regions.values import Regions
+from grounding.storage import Location
+from grounding.video.values import VideoFacts
+from tests.builders import random_regions
+
+FACTS = VideoFacts(160.0, 64, 48, 4000, 800, None)
+REGIONS = random_regions(400)
+
+
+def keeping(index):
+    return index.keep("abcdef", (REGIONS[n : n + 16] for n in range(0, 400, 16)), lambda: FACTS)
+
+
+@pytest.fixture
+def index(tmp_path):
+    index = RegionIndex(Location.parse(tmp_path), "settings")
+    list(keeping(index))
+    return index
+
+
+def test_an_entry_gives_back_what_was_kept_under_the_same_settings_only(index, tmp_path):
+    stored = index.find("abcdef")
+    assert stored.facts == FACTS
+    np.testing.assert_equal(astuple(Regions.join(list(stored.chunks()))), astuple(REGIONS))
+    assert [len(chunk) for chunk in stored.chunks(70, 80)] == [160]
+    assert RegionIndex(Location.parse(tmp_path), "others").find("abcdef") is None
+
+
+def test_an_unfinished_entry_is_not_found(tmp_path):
+    index = RegionIndex(Location.parse(tmp_path), "settings")
+    assert len(list(zip(range(20), keeping(index), strict=False))) == 20
+    assert index.find("abcdef") is None
+
+
+def test_damage_is_noticed(index, tmp_path):
+    chunk, entry = next(tmp_path.rglob("000001.*")), next(tmp_path.rglob("entry.json"))
+    chunk.write_bytes(chunk.read_bytes()[:-1] + b"!")
+    with pytest.raises(DamagedEntryError):
+        list(index.find("abcdef").chunks())
+    entry.write_text(entry.read_text().replace("4000", "4001"))
+    assert index.find("abcdef") is None
+
+
+def test_an_index_that_cannot_be_written_is_not_the_videos_fault(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(GroundingError, match="cannot write to the region index"):
+        list(keeping(RegionIndex(Location.parse(tmp_path / "file"), "settings")))
