@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-export lint
+.PHONY: install demo test test-slow lint
 
 install: .venv/installed
 
@@ -21,10 +21,10 @@ demo: install
 	$(BIN)/grounding demo -o out/demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m "not export"
+	$(BIN)/python -m tests.isolated -m "not slow"
 
-test-export: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m export
+test-slow: .venv/installed-dev
+	$(BIN)/python -m tests.isolated -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ from tests.isolated import FLAG
 
 SENTENCES = ("a man in a suit", "who is riding the bicycle?")
 needs_namespace = pytest.mark.skipif(
-    not os.environ.get(FLAG), reason="runs only in a network namespace, under `make test`"
+    not os.environ.get(FLAG), reason="runs only in a network namespace, under make"
 )
 
 

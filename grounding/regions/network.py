@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from grounding.regions.colours import colour_shares
-from grounding.regions.owlvit import IMAGE_SHAPE, Candidates, ImageTower, unit_length
+from grounding.regions.owlvit import IMAGE_SHAPE, Candidates, ImageTower, TowerShape, unit_length
 from grounding.regions.vocabulary import NAMES_OF_KIND
 
 _DUPLICATE_IOU = 0.65
@@ -82,12 +82,12 @@ def _is_duplicate(boxes: Tensor, scores: Tensor) -> Tensor:
     return (alike & (scores[:, None] > scores[:, :, None])).float().amax(-1)
 
 
-def seeded_detector() -> DetectorNetwork:
-    """The real shapes with seeded weights, for timing and checking engines with no download."""
+def seeded_detector(shape: TowerShape = IMAGE_SHAPE) -> DetectorNetwork:
+    """Seeded weights, for timing and checking engines with no download."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         names = [
-            unit_length(torch.randn(len(kind), IMAGE_SHAPE.embedding))
+            unit_length(torch.randn(len(kind), shape.embedding))
             for kind in NAMES_OF_KIND.values()
         ]
-        return DetectorNetwork(ImageTower(), names, regions=20).eval()
+        return DetectorNetwork(ImageTower(shape), names, regions=20).eval()

@@ -60,7 +60,6 @@ class Filter:
     sentence: str | None = None  # part of it, in any case
     video: str | None = None  # part of its id
     min_score: float | None = None  # None: the rows that are found
-    limit: int | None = None
 
     def apply(self, rows: pa.Table) -> pa.Table:
         keep = (
@@ -71,4 +70,4 @@ class Filter:
         for column, text in (("sentence", self.sentence), ("video_id", self.video)):
             if text:
                 keep = pc.and_(keep, pc.match_substring(rows[column], text, ignore_case=True))
-        return rows.filter(keep).slice(0, self.limit)
+        return rows.filter(keep)

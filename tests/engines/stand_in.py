@@ -142,7 +142,7 @@ class World:
             return block[: int(np.prod(shape))].reshape(shape)
 
         def shape_of(name):
-            return compute({n: np.zeros(state.shapes[n], TYPES[inputs[n]]) for n in inputs})[
+            return compute({n: np.full(state.shapes[n], -(n == "edges"), TYPES[inputs[n]]) for n in inputs})[
                 name
             ].shape
 

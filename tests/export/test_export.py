@@ -50,7 +50,7 @@ def test_static_int8_asks_for_videos(tmp_path):
         )
 
 
-@pytest.mark.export
+@pytest.mark.slow
 def test_a_damaged_graph_is_refused(tmp_path, archive):
     material = Material([Location.parse(archive / "cam0/02.mp4")])
     exporter = Exporter(DEFAULT_CHECKPOINT, Recipe(max_batch=1, regions=12), material, print)
@@ -66,7 +66,7 @@ def test_a_damaged_graph_is_refused(tmp_path, archive):
     assert not (tmp_path / "manifest.json").exists()
 
 
-@pytest.mark.export
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cpu-fp32", "gpu-fp16", "cpu-int8", "static-int8"])
 def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle, bikes, tmp_path):
     if name != "cpu-fp32":

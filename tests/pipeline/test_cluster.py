@@ -32,7 +32,7 @@ class Cluster:
         from grounding.files import cache_folder
 
         self._start(self._head, cache_folder())
-        wait_until(lambda: urllib.request.urlopen(f"{self.url}/api/healthz"))
+        wait_until(lambda: urllib.request.urlopen(f"{self.url}/api/gcs_healthz"))
 
     def add_gpu_node(self):
         flags = [
@@ -89,6 +89,7 @@ def cluster(bundle, tmp_path, monkeypatch):
             cluster.kill(node)
 
 
+@pytest.mark.slow
 @needs_namespace
 def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     cluster, archive, undisturbed, tmp_path

@@ -56,6 +56,7 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
         commit_more(output)
         family = psutil.Process(job.pid).children(recursive=True)
         if number == signal.SIGKILL:
+            family = actors(job, "")  # one of Ray's own agents takes a minute to give up
             job.send_signal(signal.SIGSTOP)  # it holds the lease for as long as the checks take
             assert "is busy" in run(*command, status=2)
             assert state(output) == "running"
@@ -127,6 +128,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.slow
 def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
     undisturbed, archive, small_disk, tmp_path
 ):

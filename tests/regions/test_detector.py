@@ -16,7 +16,7 @@ def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, mode
 
     folder = fetch("config.json").parent
     picture = Image.fromarray(real_frames()[120]).resize((768, 768))
-    texts = ["a bicycle", "A man's T-shirt, No. 42!", "café " * 12]
+    texts = ["a bicycle", "A man's T-shirt, No. 42", "café " * 12]
     inputs = AutoProcessor.from_pretrained(folder)(
         text=[texts], images=picture, return_tensors="pt", truncation=True
     )

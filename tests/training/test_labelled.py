@@ -15,7 +15,7 @@ from tests.jobs import run
 PAPER_BUT_SMALL = """
 model: {evidence: false, width: 16, frame_width: 16, word_width: 4, clip_widths: [2, 4, 8]}
 schedule: {steps: STEPS, validate_every: 20, relation_steps: 5, learning_rate: 0.01,
-  workers: 0, loss: {regression: 0.1, spatial: 5}}
+  workers: 0, loss: {alignment: 10, regression: 0.1, spatial: 5}}
 """
 
 
@@ -64,7 +64,7 @@ def write_vidstg(folder):
     (folder / "val.json").write_text(json.dumps(records[3:]))
 
 
-@pytest.mark.export
+@pytest.mark.slow
 def test_vidstgs_layout_trains_exports_runs_and_scores(bundle, tmp_path):
     write_vidstg(tmp_path)
     (tmp_path / "glove.txt").write_text("who 1 2 3 4\nzebra 0 0 0 1\n")
@@ -148,7 +148,7 @@ def test_own_labels_on_imported_regions_train_and_score(tmp_path):
     (tmp_path / "val.jsonl").write_text("\n".join(lines[32:]))
     data = "labels: {train: train.jsonl, validation: val.jsonl, videos: .}"
     data += "\nregions: {imported: regions}"
-    (tmp_path / "c.yaml").write_text(data + PAPER_BUT_SMALL.replace("STEPS", "120"))
+    (tmp_path / "c.yaml").write_text(data + PAPER_BUT_SMALL.replace("STEPS", "250"))
     assert "train.jsonl line 33" in run("train", "c.yaml", "-o", "run", cwd=tmp_path)
     assert (
         v_iou(
@@ -169,7 +169,7 @@ def test_own_labels_on_imported_regions_train_and_score(tmp_path):
     )
 
 
-@pytest.mark.export
+@pytest.mark.slow
 def test_the_shipped_model_is_fine_tuned_with_visual_genomes_relations(bundle, archive, tmp_path):
     Image.fromarray(real_frames()[120]).save(tmp_path / "7.jpg")
     rides = {
