@@ -39,7 +39,10 @@ def _chunk(sampling: Sampling) -> FrameChunk:
 def _transformers() -> Callable[[], object]:
     """Five frames through the image side alone."""
     model = OwlViTForObjectDetection.from_pretrained(fetch("config.json").parent)
-    frames = [np.asarray(Image.fromarray(f).resize((768, 768))) for f in _chunk(Sampling(240, 1)).pixels[:SAMPLE_FPS]]
+    frames = [
+        np.asarray(Image.fromarray(f).resize((768, 768)))
+        for f in _chunk(Sampling(240, 1)).pixels[:SAMPLE_FPS]
+    ]
     pixels = torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2) / 128 - 1
 
     @torch.inference_mode()
@@ -53,7 +56,9 @@ def _transformers() -> Callable[[], object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundles", nargs="*", default=[None])
-    work = {"transformers": (_transformers(), 1.0)}  # each with the video seconds that it stands for
+    work = {
+        "transformers": (_transformers(), 1.0)
+    }  # each with the video seconds that it stands for
     for number, name in enumerate(parser.parse_args().bundles):
         bundle = bundle_for(name, EngineName.ONNX_CPU, step_display)
         detector = load_models(bundle, EngineName.ONNX_CPU, training_free=True).detector
@@ -61,7 +66,10 @@ def main() -> None:
             if number == 0 or preset == "balanced":
                 chunk = _chunk(sampling)
                 video_s = len(chunk.pixels) * sampling.stride / SAMPLE_FPS
-                work[f"{bundle.manifest.precision} {preset}"] = partial(detect, detector, chunk), video_s
+                work[f"{bundle.manifest.precision} {preset}"] = (
+                    partial(detect, detector, chunk),
+                    video_s,
+                )
     costs: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(_ROUNDS):
         for name, (run, video_s) in work.items():
@@ -70,7 +78,9 @@ def main() -> None:
             costs[name].append((time.perf_counter() - started) / video_s)
     medians = {name: statistics.median(values) for name, values in costs.items()}
     for name, cost in medians.items():
-        print(f"{name:24}{cost:6.2f} s for a second of video  {cost / medians['transformers']:6.1%}")
+        print(
+            f"{name:24}{cost:6.2f} s for a second of video  {cost / medians['transformers']:6.1%}"
+        )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def _matrix_rate(device: str, half: bool) -> float:
     return 2 * side**3 / _seconds(lambda: (matrix @ matrix)[0, 0].item())
 
 
-def _engines(module: torch.nn.Module, device: str, most: int, folder: Path) -> Iterator[tuple[str, Engine]]:
+def _engines(
+    module: torch.nn.Module, device: str, most: int, folder: Path
+) -> Iterator[tuple[str, Engine]]:
     if device == "cuda" and find_spec("onnx") and find_spec("onnxruntime"):
         from grounding.engines.onnx_runtime import OnnxCuda
         from grounding.engines.tensorrt.engine import Libraries, open_plan
@@ -52,7 +54,16 @@ def _engines(module: torch.nn.Module, device: str, most: int, folder: Path) -> I
         write_graph(module, axes, seeded_inputs(shape_ranges(axes, 1), "smallest"), file)
         yield "onnx-cuda", OnnxCuda(file)
         if find_spec("tensorrt"):
-            yield "tensorrt", open_plan(Libraries.load(), file, sha256_of(file), shape_ranges(axes, most), lambda _: None)
+            yield (
+                "tensorrt",
+                open_plan(
+                    Libraries.load(),
+                    file,
+                    sha256_of(file),
+                    shape_ranges(axes, most),
+                    lambda _: None,
+                ),
+            )
     yield "torch", Torch(module, device=device)
 
 
@@ -72,13 +83,18 @@ def main() -> None:
     for half in (False, True) if device == "cuda" else (False,):
         rate, module = _matrix_rate(device, half), seeded_detector()
         with tempfile.TemporaryDirectory() as folder:
-            for name, engine in _engines(in_half(module) if half else module, device, most, Path(folder)):
+            for name, engine in _engines(
+                in_half(module) if half else module, device, most, Path(folder)
+            ):
                 for batch in arguments.batches:
-                    run = partial(engine.run, {key: values[:batch] for key, values in inputs.items()})
+                    run = partial(
+                        engine.run, {key: values[:batch] for key, values in inputs.items()}
+                    )
                     error = np.abs(run()["candidate_boxes"][:1] - expected["candidate_boxes"]).max()
                     fps = batch / _seconds(run)
                     print(
-                        f"{name:10} {'fp16' if half else 'fp32'} batch {batch:3} {fps:8.1f} frames/s  "
+                        f"{name:10} {'fp16' if half else 'fp32'} batch {batch:3} {fps:8.1f} "
+                        "frames/s  "
                         f"box error {error:.1e}  {fps * operations / rate:4.0%} of the matrix rate"
                     )
 

@@ -38,7 +38,12 @@ def _light_bundle(folder: Path) -> None:
     manifest, graph = bundle.manifest, shutil.copytree(bundle.folder, folder) / "detector.onnx"
     example = seeded_inputs(manifest.shapes["detector"], "smallest")
     with torch.no_grad():
-        write_graph(seeded_detector(TowerShape(16, 1, 1)), axes_of("detector", manifest.model, 20), example, graph)
+        write_graph(
+            seeded_detector(TowerShape(16, 1, 1)),
+            axes_of("detector", manifest.model, 20),
+            example,
+            graph,
+        )
     files = manifest.files | {graph.name: sha256_of(graph)}
     (folder / MANIFEST).write_text(manifest.model_copy(update={"files": files}).model_dump_json())
 
@@ -46,17 +51,32 @@ def _light_bundle(folder: Path) -> None:
 def _write_video(path: Path, frames: int) -> Path:
     """The sample clip at 5 frames a second, over and over."""
     with av.open(sample_clip("bikes.mp4")) as source:
-        pictures = [f.to_ndarray(width=320, height=136, format="rgb24") for f in source.decode(video=0)][::5]
+        pictures = [
+            f.to_ndarray(width=320, height=136, format="rgb24") for f in source.decode(video=0)
+        ][::5]
     with av.open(path, "w") as file:
-        stream = file.add_stream("libx264", 5, options={"preset": "ultrafast"}, width=320, height=136)
+        stream = file.add_stream(
+            "libx264", 5, options={"preset": "ultrafast"}, width=320, height=136
+        )
         for number in range(frames):
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.array(pictures[number % len(pictures)]), "rgb24")))
+            file.mux(
+                stream.encode(
+                    av.VideoFrame.from_ndarray(np.array(pictures[number % len(pictures)]), "rgb24")
+                )
+            )
         file.mux(stream.encode())
     return path
 
 
 def _measure(name: str, source: Path, scratch: Path) -> None:
-    flags = ["-q", "a man in a suit", "--preset", "fast" if source.is_dir() else "balanced", "--model", str(scratch / "bundle")]
+    flags = [
+        "-q",
+        "a man in a suit",
+        "--preset",
+        "fast" if source.is_dir() else "balanced",
+        "--model",
+        str(scratch / "bundle"),
+    ]
     command = [sys.executable, "-m", "grounding", "run", str(source), "-o", f"{source}.out", *flags]
     started, driver_bytes, all_bytes, driver_s = time.perf_counter(), 0, 0, 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
@@ -64,11 +84,14 @@ def _measure(name: str, source: Path, scratch: Path) -> None:
         while job.poll() is None:
             with contextlib.suppress(psutil.Error):
                 driver_s = max(driver_s, sum(driver.cpu_times()[:2]))
-                shares = [p.memory_full_info().pss for p in (driver, *driver.children(recursive=True))]
+                shares = [
+                    p.memory_full_info().pss for p in (driver, *driver.children(recursive=True))
+                ]
                 driver_bytes, all_bytes = max(driver_bytes, shares[0]), max(all_bytes, sum(shares))
             time.sleep(1)
     print(
-        f"{name:14} exit {job.returncode}  {time.perf_counter() - started:4.0f} s  peak {all_bytes / 1e6:5.0f} MB  "
+        f"{name:14} exit {job.returncode}  {time.perf_counter() - started:4.0f} s  peak "
+        f"{all_bytes / 1e6:5.0f} MB  "
         f"driver: {driver_s:4.0f} s of CPU, peak {driver_bytes / 1e6:4.0f} MB",
         flush=True,
     )
@@ -82,7 +105,11 @@ def main() -> None:
         scratch = Path(name)
         _light_bundle(scratch / "bundle")
         for minutes in (6, 60) if what == "length" else ():
-            _measure(f"{minutes} minutes", _write_video(scratch / f"{minutes}.mp4", minutes * 300), scratch)
+            _measure(
+                f"{minutes} minutes",
+                _write_video(scratch / f"{minutes}.mp4", minutes * 300),
+                scratch,
+            )
         for count in (2_000, 20_000) if what == "count" else ():
             (folder := scratch / str(count)).mkdir()
             tiny = _write_video(folder / "0.mp4", 2)

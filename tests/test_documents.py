@@ -20,11 +20,17 @@ from grounding.training.config import read_config
 
 ROOT = Path(__file__).parents[1]
 FIRST = ["README.md", "docs/jobs.md", "docs/output.md"]  # later pages use what these leave
-PAGES = [ROOT / name for name in FIRST] + sorted(set(ROOT.glob("docs/*.md")) - {ROOT / name for name in FIRST})
+PAGES = [ROOT / name for name in FIRST] + sorted(
+    set(ROOT.glob("docs/*.md")) - {ROOT / name for name in FIRST}
+)
 
 
 def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+    return [
+        block
+        for page in PAGES
+        for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    ]
 
 
 def parse_command(arguments):
@@ -39,20 +45,33 @@ def parse_command(arguments):
 def test_the_shell_and_python_examples_run(bundle, bikes, tmp_path):
     (tmp_path / "videos").mkdir()
     shutil.copy(bikes, tmp_path / "videos")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    lines = [line.removeprefix(".venv/bin/") for block in blocks("sh") for line in block.splitlines()]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    lines = [
+        line.removeprefix(".venv/bin/") for block in blocks("sh") for line in block.splitlines()
+    ]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("grounding")]
     commands += [[sys.executable, "-c", block] for block in blocks("python")]
     commands.append(["grounding", "run", "--job", ROOT / "jobs/laptop.yaml"])
     assert len(commands) > 10
     for command in commands:
-        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        result = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
         assert result.returncode == 0, (command, result.stderr)
 
 
 def test_commands_that_need_a_cluster_or_a_data_set_parse():
-    lines = [line[2:] for block in blocks("console") for line in block.splitlines() if line.startswith("$ grounding")]
-    lines += re.findall(r"^RUN (grounding .*?) &&", (ROOT / "infra/Dockerfile").read_text(), re.MULTILINE)
+    lines = [
+        line[2:]
+        for block in blocks("console")
+        for line in block.splitlines()
+        if line.startswith("$ grounding")
+    ]
+    lines += re.findall(
+        r"^RUN (grounding .*?) &&", (ROOT / "infra/Dockerfile").read_text(), re.MULTILINE
+    )
     assert len(lines) > 12
     for line in lines:
         parse_command(shlex.split(line, comments=True)[1:])
@@ -62,7 +81,9 @@ def test_the_deployments_commands_and_specs_are_accepted_and_publish_nothing_ope
     services = yaml.safe_load((ROOT / "infra/compose.yaml").read_text())["services"]
     port = parse_command(services["job"]["command"])["metrics_port"]
     assert f"job:{port}" in (ROOT / "infra/prometheus/prometheus.yml").read_text()
-    assert [(name, s["ports"]) for name, s in services.items() if "ports" in s] == [("grafana", ["127.0.0.1:3000:3000"])]
+    assert [(name, s["ports"]) for name, s in services.items() if "ports" in s] == [
+        ("grafana", ["127.0.0.1:3000:3000"])
+    ]
 
     files, job, _ = yaml.safe_load_all((ROOT / "infra/kuberay/rayjob.yaml").read_text())
     name = Path(parse_command(shlex.split(job["spec"]["entrypoint"])[1:])["job"]).name
@@ -79,7 +100,10 @@ def test_the_example_specs_configs_and_labels_are_valid(tmp_path):
     paper = read_config(str(ROOT / "configs/paper.yaml"))
     assert list(paper.schedule.loss.model_dump().values()) == [1, 0.001, 1, 0, 0]
     (tmp_path / "a.jsonl").write_text("".join(blocks("json")))
-    assert [label.span_s for label in read_labels(str(tmp_path / "a.jsonl"), BadRecords())] == [(2, 6.5), None]
+    assert [label.span_s for label in read_labels(str(tmp_path / "a.jsonl"), BadRecords())] == [
+        (2, 6.5),
+        None,
+    ]
 
 
 def test_every_spec_key_is_documented_and_every_link_leads_somewhere():

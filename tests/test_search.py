@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.language.lexicon import COLOURS
@@ -93,3 +95,23 @@ def test_a_range_limits_the_search_and_may_hold_nothing(ask):
     assert 3.1 <= tube.start_s <= tube.times_s[0] < tube.times_s[-1] < tube.end_s <= 5.1
     assert len(tube.frames) == 10
     assert ask(regions, "a dog", range_s=(50, 60)) == []
+
+
+@given(
+    st.integers(1, 30),
+    st.integers(2, 5),
+    st.integers(0, 999),
+    st.sampled_from(["a dog", "who holds the ball?"]),
+)
+def test_any_regions_give_ranked_tubes_with_a_box_on_each_sample(frames, count, seed, sentence):
+    regions, wanted = random_regions(frames, count, seed, cuts=[seed % 30 + 1]), Wanted(40)
+    put(regions, 0, "dog", 1, slice(seed % 7, None, 1 + seed % 3), LEFT)
+    search = in_process(TrainingFree(), prepare([parse(sentence)], encode_text), wanted)
+    tubes = search_video([regions], {0: WHOLE_VIDEO}, search, wanted)[0]
+    assert (
+        [tube.score for tube in tubes] == sorted((tube.score for tube in tubes), reverse=True) != []
+    )
+    for tube in tubes:
+        times_s = regions.sampled_times_s.ravel()
+        assert tube.times_s.tolist() == [t for t in times_s if tube.start_s <= t < tube.end_s]
+        assert np.isfinite(tube.boxes_xyxy).all()

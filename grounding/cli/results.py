@@ -60,7 +60,9 @@ def results(
     source = OutputFolder.of_job(folder)
     everything = light_rows(source)
     rows = Filter(sentence, video, min_score).apply(everything)
-    hits = with_boxes(source, rows.slice(0, limit or (_TABLE_ROWS if form is Format.TABLE else None)))
+    hits = with_boxes(
+        source, rows.slice(0, limit or (_TABLE_ROWS if form is Format.TABLE else None))
+    )
     if form is Format.TABLE:
         print_hits(hits)
         print(

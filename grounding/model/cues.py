@@ -25,6 +25,7 @@ _PLAIN_WORDS = {
     }.items()
     for name in names.split()
 }
+_OUTFITS = ("black jacket", "white shirt", "blue clothes", "red sweater", "grey coat", "green top")
 _AGES = {
     "man": ("woman", "child"),
     "woman": ("man", "child"),
@@ -38,6 +39,7 @@ class PhraseCues:
     phrase: Phrase
     noun: Vector  # the bare name: "man"
     described: Vector  # all that is said of its looks: "tall man in red hat"
+    usual: Vector  # a like description of no one in particular: "man in grey shirt", and so on
     contrast: Vector  # the name less its rivals: "man" less "woman" and "child"; else zero
 
 
@@ -58,10 +60,10 @@ def prepare(parses: Sequence[Parse], encode: TextEncoder) -> list[Cues]:
     def cues(phrase: Phrase | None) -> PhraseCues | None:
         if phrase is None:
             return None
-        noun, described, own, rivals = (
+        noun, described, usual, rivals = (
             np.mean([vectors[text] for text in group], 0) for group in _texts(phrase)
         )
-        return PhraseCues(phrase, noun, described, own - rivals)
+        return PhraseCues(phrase, noun, described, usual, noun - rivals)
 
     return [Cues(p, interpret(p), cues(p.target), cues(p.partner)) for p in parses]
 
@@ -73,10 +75,11 @@ def embed_names(names: Sequence[str], encode: TextEncoder) -> NDArray[np.float32
 
 
 def _texts(phrase: Phrase) -> tuple[tuple[str, ...], ...]:
-    """The texts for the noun, for the description, and for the two sides of the contrast."""
+    """The texts for the noun, the description, the usual description and the noun's rivals."""
     head = _PLAIN_WORDS.get(phrase.head, phrase.head)
     named = phrase.text.removesuffix(phrase.head) + head
     described = tuple(f"{named} in {worn.text}" for worn in phrase.wears) or (named,)
     rivals = _AGES.get(head, (head,))
     own = ("man", "woman") if head == "adult" else (head,)
-    return own, described, own, rivals
+    usual = tuple(f"{head} in {outfit}" for outfit in _OUTFITS) if phrase.wears else described
+    return own, described, usual, rivals

@@ -46,6 +46,7 @@ class Match:
     contrast: Floats  # the name against its rivals: man or woman, adult or child
     colour: Floats  # the named colours in the pixels; 0 where none is named
     rival: Floats  # by how much some other name fits better, at most 0
+    level: float = 0.0  # how well the description fits the window's people as a whole
 
     def total(self) -> Floats:
         return self.noun + self.description + self.colour + (self.contrast + self.rival) / 2
@@ -63,6 +64,7 @@ class Evidence:
     nearness: Floats  # 0 to 1: it is near one
     motion: Floats  # 0 to 1: it moves as the sentence says; 1 where that says nothing
     partner_seen: float | None  # the best partner's logit, if the sentence has one
+    target_is_named: bool = True
 
 
 def gather(graph: Graph, cues: Cues) -> Evidence:
@@ -96,7 +98,9 @@ def gather(graph: Graph, cues: Cues) -> Evidence:
         (belief * pairs.fit(layout)).max(-1)
         for layout in (cues.meaning.layout, Layout.TOUCHING, Layout.NEAR)
     )
-    return Evidence(target, identity, partner, relation, contact, nearness, motion, seen)
+    return Evidence(
+        target, identity, partner, relation, contact, nearness, motion, seen, bool(cues.target)
+    )
 
 
 def _pool(logits: Floats, graph: Graph) -> Floats:
@@ -107,13 +111,15 @@ def _pool(logits: Floats, graph: Graph) -> Floats:
 
 def _match(graph: Graph, cues: PhraseCues) -> Match:
     regions = graph.regions
-    vectors = np.stack([cues.noun, cues.described, cues.contrast], 1)
+    vectors = np.stack([cues.noun, cues.described, cues.contrast, cues.usual], 1)
     dots = graph.embeddings @ vectors * regions.scale[..., None]
     description = dots[..., 1] - dots[..., 0]
+    level = 0.0
     if cues.phrase.is_person:
         # Longer texts score lower everywhere, so a description is judged against its average.
         noun = regions.kinds[..., KINDS.index("person")]
         weights = sigmoid(noun) ** 2 + 1e-12
+        level = float(((dots[..., 1] - dots[..., 3]) * weights).sum() / weights.sum())
         description = np.clip(description - (description * weights).sum() / weights.sum(), -3, 1.5)
     else:
         noun = dots[..., 0] + regions.shift * regions.scale + np.maximum(description, 0)
@@ -124,6 +130,7 @@ def _match(graph: Graph, cues: PhraseCues) -> Match:
         np.clip(dots[..., 2], -3, 1),
         _colour_fit(regions, cues.phrase),
         np.minimum(noun - regions.objectness, 0),
+        level,
     )
 
 

@@ -64,9 +64,12 @@ class Trained:
                 region_logits = said["region_logits"][row]
                 # A model with evidence says which region and when. Whether the thing is there at
                 # all stays with the detector's own calibrated logits.
-                presence = item.prior.presence if item.prior else region_logits
+                prior = item.prior
+                presence, level = (prior.presence, prior.level) if prior else (region_logits, 0.0)
                 ends = np.asarray(clips - said["offsets"][row])
-                scores.append(Scores(said["clip_logits"][row], ends, region_logits, presence))
+                scores.append(
+                    Scores(said["clip_logits"][row], ends, region_logits, presence, level)
+                )
         return scores
 
 

@@ -27,6 +27,7 @@ _LIKELY_WITHIN = 3.0  # logits of the best track
 _MOST_TRACKS = 48
 # The calibration of `presence`, and so of a tube's score.
 _THRESHOLD_LOGIT, _UNSEEN_PARTNER = -2.5, 0.7
+_LEVEL, _UNSEEN_OF_NAMED = 0.25, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +70,12 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     confidence = 0.01 + 0.8 * confidence
     presence = region_logits - salience - _THRESHOLD_LOGIT
     presence = presence + np.minimum(tracks.mean(evidence.target.colour, weights) + 0.5, 0)
-    if evidence.partner_seen is not None:
-        presence = presence + _UNSEEN_PARTNER * min(evidence.partner_seen + 1, 0)
-    return Scores(np.log(confidence / (1 - confidence)), targets, region_logits, presence)
+    unseen = min((evidence.partner_seen or 0) + 1, 0)
+    presence = presence + _UNSEEN_PARTNER * unseen
+    # "A man playing a guitar" is about the guitar: there is nearly always some man.
+    level = evidence.target.level + _LEVEL + _UNSEEN_OF_NAMED * unseen * evidence.target_is_named
+    clip_logits = np.log(confidence / (1 - confidence))
+    return Scores(clip_logits, targets, region_logits, presence, level)
 
 
 def _relation_holds(evidence: Evidence) -> Floats:

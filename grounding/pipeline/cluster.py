@@ -18,10 +18,13 @@ os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
 
 import ray
 from ray._private import ray_constants
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.errors import InputError
 
-__all__ = ["Node", "connect", "live_nodes", "ray", "use_token"]
+__all__ = ["Node", "answers", "connect", "live_nodes", "ray", "use_token"]
+
+_PROBE_S = 15.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,20 @@ def live_nodes() -> dict[str, Node]:
         for node in ray.nodes()  # type: ignore[no-untyped-call]
         if node["Alive"]
     }
+
+
+def answers(node: str | None) -> bool:
+    """Does the node run a task now? Ray lists a dead one as alive for up to half a minute."""
+    if node is None or node == ray.get_runtime_context().get_node_id():
+        return True
+    placement = NodeAffinitySchedulingStrategy(node, soft=False)
+    probe = ray.remote(lambda: True).options(
+        num_cpus=0, max_retries=0, scheduling_strategy=placement
+    )
+    try:
+        return bool(ray.get(probe.remote(), timeout=_PROBE_S))
+    except ray.exceptions.RayError:
+        return False
 
 
 @contextmanager

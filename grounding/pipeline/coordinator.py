@@ -11,7 +11,7 @@ from typing import Any
 from grounding.errors import GroundingError
 from grounding.pipeline.actors import Ready
 from grounding.pipeline.blame import Blame
-from grounding.pipeline.cluster import live_nodes, ray
+from grounding.pipeline.cluster import answers, live_nodes, ray
 from grounding.pipeline.messages import Finished, Report, Setback, Task
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.pools import Member, Pools, as_crew
@@ -64,7 +64,7 @@ class Coordinator:
         self._failed_starts: Counter[str] = Counter()
         self._notes: set[str] = set()
         self._ticked_at = self._polled_at = 0.0
-        self._committed_at = self._started_at = time.monotonic()
+        self._committed_at = self._had_model_at = time.monotonic()
 
     def run(self, videos: Sequence[VideoFile]) -> None:
         """Whatever ends it, what was finished is committed."""
@@ -97,9 +97,9 @@ class Coordinator:
                 self._lose(
                     decoder, Setback("hang", f"no frame for {self._spec.decode_timeout_s:g} s")
                 )
-        if now - self._started_at > _PATIENCE_S and not any(
-            m.ready for m in self._pools.of("model")
-        ):
+        if any(member.ready for member in self._pools.of("model")):
+            self._had_model_at = now
+        elif now - self._had_model_at > _PATIENCE_S:
             needs = "a GPU" if self._pools.use_gpus else "free CPUs"
             self._note(
                 f"no model actor is ready yet: each needs {needs}, and time to load its engine"
@@ -180,8 +180,10 @@ class Coordinator:
                 raise GroundingError(f"the {member.role} actors do not start: {cause}")
         log.info("lost a %s actor: %s", member.role, cause)
         # Ray's memory monitor picks its victim from the whole node.
-        kind = "crew" if isinstance(error, ray.exceptions.OutOfMemoryError) else "crash"
-        self._lose(member, Setback(kind, "its process died"))  # type: ignore[arg-type]
+        if isinstance(error, ray.exceptions.OutOfMemoryError):
+            self._lose(member, Setback("crew", "the node ran out of memory"))
+        else:
+            self._lose(member, Setback("crash", "its process died"))
 
     def _lose(self, member: Member, setback: Setback) -> None:
         self._pools.remove(member)
@@ -199,7 +201,8 @@ class Coordinator:
         if setback.kind == "crew":
             setback = Setback("crew", setback.message.partition("\n")[0])
             self._drop_dead(running.crew)
-        if rows := self._blame.judge(running.video, setback, nodes, live_nodes()):
+        rows = self._blame.judge(running.video, setback, nodes, live_nodes())
+        if rows and all(map(answers, nodes)):
             self._finish(running.video, rows)
         else:
             self._metrics.retries.labels(setback.kind).inc()

@@ -87,7 +87,6 @@ def seeded_detector(shape: TowerShape = IMAGE_SHAPE) -> DetectorNetwork:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         names = [
-            unit_length(torch.randn(len(kind), shape.embedding))
-            for kind in NAMES_OF_KIND.values()
+            unit_length(torch.randn(len(kind), shape.embedding)) for kind in NAMES_OF_KIND.values()
         ]
         return DetectorNetwork(ImageTower(shape), names, regions=20).eval()

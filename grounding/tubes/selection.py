@@ -14,6 +14,7 @@ from grounding.tubes.spans import distinct_spans, gainful_runs
 from grounding.tubes.values import Scores, Tube
 
 _SPANS = 8
+_TAKEN = -10.0  # the score of a region that an earlier tube has
 _INSIDE, _OUTSIDE = 0.4, 0.6  # of a track's peak score: what a frame needs to stay in or to join
 _WEAK = 0.3  # of a path's peak score: below this, the object is hidden or gone
 
@@ -72,8 +73,9 @@ class Selector:
             pick = self._pick(left, start, end)
             if self._follow_tracks:
                 pick = self._pick(left, *self._retime(left, pick))
-            presence = sigmoid(scores.presence[pick.frames, pick.regions])
-            score = min([float(presence.mean()), *(tube.score for tube in tubes[-1:])])
+            presence = sigmoid(scores.presence[pick.frames, pick.regions] + scores.level)
+            # Scores must fall in the order picked, which is what ranks are then sorted by.
+            score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
             if tubes and score < least_score:
                 break
             tubes.append(_tube(self._regions, pick, score, presence, self._range_s))
@@ -83,7 +85,7 @@ class Selector:
     def _pick(self, values: Floats, start: int, end: int) -> _Pick:
         inside = values[start:end]
         if self._follow_tracks:
-            inside = inside / inside.max()
+            inside = np.where(inside > 0, inside / inside.max(), _TAKEN)
         if self._method == "greedy":
             path = greedy_path(inside)
         else:
@@ -92,7 +94,7 @@ class Selector:
         if not self._follow_tracks:
             return _Pick(frames, path, start, end)
         along, ids = inside[frames - start, path], self._ids[frames, path]
-        own = ids == np.bincount(ids, along).argmax()
+        own = (ids == np.bincount(ids, np.maximum(along, 0)).argmax()) & (along > 0)
         shots = np.cumsum(self._regions.cuts[frames])
         # Another track may carry on where the object's own has broken, if it is in the same place.
         boxes, typical = self._regions.boxes_xyxy[frames, path], np.median(along[own])
@@ -114,7 +116,8 @@ class Selector:
         inside = (life >= pick.start) & (life < pick.end)
         gains = along / np.percentile(along[inside], 90) - np.where(inside, _INSIDE, _OUTSIDE)
         low, high = max(gainful_runs(gains), key=lambda run: (gains * inside)[slice(*run)].sum())
-        return int(life[low]), int(life[high - 1]) + 1
+        kept = frames[(frames >= life[low]) & (frames <= life[high - 1])]
+        return (int(kept[0]), int(kept[-1]) + 1) if len(kept) else (pick.start, pick.end)
 
     def _take(self, free: NDArray[np.bool_], pick: _Pick) -> None:
         """Rule out the picked object, its other boxes and parts, and a frame on either side."""

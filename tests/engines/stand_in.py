@@ -142,9 +142,9 @@ class World:
             return block[: int(np.prod(shape))].reshape(shape)
 
         def shape_of(name):
-            return compute({n: np.full(state.shapes[n], -(n == "edges"), TYPES[inputs[n]]) for n in inputs})[
-                name
-            ].shape
+            return compute(
+                {n: np.full(state.shapes[n], -(n == "edges"), TYPES[inputs[n]]) for n in inputs}
+            )[name].shape
 
         def execute(_):
             self._drain()

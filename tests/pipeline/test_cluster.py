@@ -61,7 +61,6 @@ class Cluster:
             "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         command = [
             programs / "ray",

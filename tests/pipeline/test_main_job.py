@@ -101,7 +101,8 @@ def test_other_tools_read_the_output_and_the_counters_agree_with_it(undisturbed)
         len(polars.read_parquet(undisturbed / "tubes")) == metric(undisturbed, "tubes_total") == 24
     )
     totals = duckdb.sql(
-        f"select count(*), sum(duration_s), sum(frames_sampled) from '{undisturbed}/videos/*.parquet'"
+        "select count(*), sum(duration_s), sum(frames_sampled) from "
+        f"'{undisturbed}/videos/*.parquet'"
     ).fetchone()
     assert totals == pytest.approx(
         [metric(undisturbed, f"{n}_total") for n in ("videos", "video_seconds", "frames")]
