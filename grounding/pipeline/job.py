@@ -120,7 +120,7 @@ class Job:
                     settings,
                     self._source(),
                     ray.put(cues.result()),
-                    can_grow=not environment,
+                    can_grow=bool(spec.address),
                 )
                 hooks = Hooks(
                     plan.task_of, self._on_engine, self._show, lambda: self._signal is not None

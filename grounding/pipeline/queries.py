@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import time, timedelta
 from typing import Any
+from unicodedata import normalize
 
 from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
@@ -107,7 +108,8 @@ class VideoNames:
         self._ids = {video.address: video.id for video in videos} | {v.id: v.id for v in videos}
 
     def resolve(self, name: str, where: str) -> str:
-        for form in (name, name.replace("\\", "/")):
+        # As typed, as Windows writes paths, and with accents as either kind of system stores them.
+        for form in (name, name.replace("\\", "/"), normalize("NFC", name), normalize("NFD", name)):
             if found := self._ids.get(form) or self._ids.get(str(Location.parse(form))):
                 return found
         alike = (

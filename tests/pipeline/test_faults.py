@@ -74,7 +74,8 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
     assert state(output) == "finished"
 
 
-def test_killed_actors_are_replaced(undisturbed, archive, tmp_path):
+def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
     job = start(*job_command(archive, tmp_path / "out"), "--job", spec_file(tmp_path, ""))
     commit_more(tmp_path / "out")
     for name in ("ModelActor", "DecodeActor", "LinkActor", "SelectActor"):
