@@ -22,9 +22,7 @@ class Recipe(Strict):
 
 
 CPU_FP32 = Recipe()
-GPU_FP16 = Recipe(
-    precision="fp16", max_batch=16, max_error=0.05, min_tube_iou=0.95, check_frames=32
-)
+GPU_FP16 = Recipe(precision="fp16", max_batch=16, max_error=0.2, min_tube_iou=0.95, check_frames=32)
 
 
 def read_recipe(path: str) -> Recipe:

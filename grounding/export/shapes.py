@@ -90,7 +90,9 @@ def seeded_inputs(ranges: Mapping[str, ShapeRange], size: Size) -> Arrays:
             case "frames":
                 values = rng.integers(0, 256, shape, np.uint8)
             case "sizes_px":
-                values = np.tile(np.float32(inputs["frames"].shape[2:0:-1]), (shape[0], 1))
+                values = np.tile(
+                    np.array(inputs["frames"].shape[2:0:-1], np.float32), (shape[0], 1)
+                )
             case "token_ids":
                 values = rng.integers(1, 49406, shape)
                 values[:, 0], values[:, -1] = 49406, 49407

@@ -18,6 +18,7 @@ os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
 
 import ray
 from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.errors import InputError
@@ -118,6 +119,7 @@ def _embedded() -> Iterator[None]:
         }
         clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         with _environment(private):
+            AuthenticationTokenLoader.instance().reset_cache()  # Ray keeps the first that it reads
             try:
                 with _environment({"HOME": home}):
                     ray.init(
@@ -130,6 +132,7 @@ def _embedded() -> Iterator[None]:
             finally:
                 ray.shutdown()
                 ray_constants.ENABLE_RAY_CLUSTER = clustered
+                AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager
