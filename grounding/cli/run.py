@@ -127,7 +127,7 @@ def run_and_show(spec: "JobSpec") -> None:
         raise typer.Exit(stop.exit_status) from stop
     best = highlights(planner)
     if best.hits:
-        print_hits(best.hits)
+        print_hits([hit if hit["found"] else hit | {"boxes": []} for hit in best.hits])
     if best.sentences_left_out:
         print(f"and {best.sentences_left_out:,} more sentences")
     if summary.partial or summary.failed:
