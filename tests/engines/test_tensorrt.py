@@ -79,7 +79,7 @@ def test_a_batch_is_split_at_the_profile_and_halved_when_memory_runs_out(world, 
         np.testing.assert_allclose(got[name], values, atol=1e-5)
     world.most_bytes = 0
     with pytest.raises(GroundingError, match="out of memory"):
-        world.open("stgrn")
+        Batched(world.open("stgrn"), 8).run(inputs)
 
 
 def test_every_name_that_the_engine_uses_is_in_the_real_bindings(world, rtx):
