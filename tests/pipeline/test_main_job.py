@@ -103,7 +103,7 @@ def test_other_tools_read_the_output_and_the_counters_agree_with_it(undisturbed)
     totals = duckdb.sql(
         "select count(*), sum(duration_s), sum(frames_sampled) from "
         f"'{undisturbed}/videos/*.parquet'"
-    ).fetchone()
+    ).fetchall()[0]
     assert totals == pytest.approx(
         [metric(undisturbed, f"{n}_total") for n in ("videos", "video_seconds", "frames")]
     )
