@@ -170,6 +170,7 @@ def test_other_queries_or_settings_on_one_output_are_refused(
     assert difference in run(*job_command(archive, undisturbed), *flags, status=2)
 
 
+@pytest.mark.slow
 def test_sources_bundle_index_and_output_in_object_storage(
     undisturbed, archive, bundle, s3, tmp_path, monkeypatch
 ):

@@ -118,6 +118,7 @@ def test_vidstgs_layout_trains_exports_runs_and_scores(bundle, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_own_labels_on_imported_regions_train_and_score(tmp_path):
     rng, lines = np.random.default_rng(0), []
     (tmp_path / "regions").mkdir()
