@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 Floats = NDArray[np.floating[Any]]
 _TINY = 1e-12
@@ -46,6 +45,11 @@ def share_inside(a: Floats, b: Floats) -> Floats:
     return intersection(a, b) / np.maximum(area(a), _TINY)
 
 
+def interpolate(at: NDArray[Any], known: NDArray[Any], boxes: Floats) -> Floats:
+    """The boxes [M, 4] of the `known` times, in a line between those and held beyond them."""
+    return np.stack([np.interp(at, known, corner) for corner in boxes.T], -1)
+
+
 def span_iou(a: Floats, b: Floats) -> Floats:
     shared = np.maximum(np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0]), 0)
     union = (a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - shared
@@ -53,4 +57,5 @@ def span_iou(a: Floats, b: Floats) -> Floats:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return np.asarray(expit(logits))
+    with np.errstate(over="ignore"):  # 1 / inf is the right answer
+        return np.asarray(1 / (1 + np.exp(-logits)))

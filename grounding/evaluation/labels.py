@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from grounding.geometry import Floats
+from grounding.geometry import Floats, interpolate
 from grounding.storage import Location
 from grounding.tables import read_lines
 
@@ -34,8 +34,7 @@ class Label:
 
 
 def interpolate_boxes(keys: Floats, times_s: Floats) -> Floats:
-    """Between the keys in a line, and held beyond them."""
-    return np.stack([np.interp(times_s, keys[:, 0], corner) for corner in keys.T[1:]], -1)
+    return interpolate(times_s, keys[:, 0], keys[:, 1:])
 
 
 @dataclass(slots=True)

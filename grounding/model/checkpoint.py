@@ -9,12 +9,12 @@ from safetensors.torch import save
 from grounding.errors import InputError
 from grounding.files import write_whole
 from grounding.model.config import ModelConfig
-from grounding.model.stgrn import STGRN
+from grounding.model.stgrn import STGRN, Network
 
 FORMAT_VERSION = 1
 
 
-def save_checkpoint(model: STGRN, path: Path) -> None:
+def save_checkpoint(model: Network, path: Path) -> None:
     header = {"format_version": str(FORMAT_VERSION), "config": model.config.model_dump_json()}
     weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
     write_whole(path, save(weights, header))

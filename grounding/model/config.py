@@ -1,5 +1,7 @@
 """The shape of an STGRN. It is stored in checkpoints and bundles, and needs no PyTorch."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 CLIP_WIDTHS = (2, 4, 8, 16, 32, 64, 112, 196)
@@ -14,6 +16,8 @@ PREDICATES = tuple(
 )
 LABELS = len(PREDICATES) + 1
 NO_RELATION = SELF_LOOP = len(PREDICATES)
+
+Subgraph = Literal["implicit", "explicit", "temporal"]
 
 
 class ModelConfig(BaseModel):
@@ -36,3 +40,11 @@ class ModelConfig(BaseModel):
     # Set where the model works only at one detection rate: it looks at one sample in this many.
     stride: PositiveInt | None = None
     vocabulary: tuple[str, ...] = ()
+
+    # The paper's ablations. The defaults are its full model.
+    subgraphs: tuple[Subgraph, ...] = Field(
+        default=("implicit", "explicit", "temporal"), min_length=1
+    )
+    explicit: Literal["directed", "gcn", "gat"] = "directed"  # the last two are undirected
+    query: Literal["entity", "gru"] = "entity"  # eq. 1, or the GRU's last states
+    selection: Literal["viterbi", "greedy"] = "viterbi"

@@ -53,7 +53,7 @@ class Trained:
         window = stack([window_inputs(graph, self._config)])
         window["labels"] = self._relations.run(window)["labels"]
         clips = anchors(len(graph.regions), self._config.clip_widths)
-        scores = []
+        scores, greedy = [], self._config.selection == "greedy"
         for first in range(0, len(sentences), SENTENCE_BATCH):
             batch = [
                 sentence_inputs(graph, cues, self._config, self._vocabulary)
@@ -68,7 +68,7 @@ class Trained:
                 presence, level = (prior.presence, prior.level) if prior else (region_logits, 0.0)
                 ends = np.asarray(clips - said["offsets"][row])
                 scores.append(
-                    Scores(said["clip_logits"][row], ends, region_logits, presence, level)
+                    Scores(said["clip_logits"][row], ends, region_logits, presence, level, greedy)
                 )
         return scores
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.model.config import LABELS, SELF_LOOP
+from grounding.model.config import LABELS, SELF_LOOP, ModelConfig
 from grounding.model.text import MASKED, Sentences
 
 
@@ -51,12 +51,15 @@ class ExplicitEdges(NamedTuple):
     weights: Tensor  # [B, N, K, K]: the coefficient of the edge from i to j; 0 for none
     loop: Tensor  # [B, 1, 1, 1]: the self-loop's coefficient
     by_label: Tensor  # [B, N, K, labels]: the coefficients of a node's edges, summed by label
+    joined: Tensor  # [B or 1, N, K, K]: 1 for an edge either way, and for the self-loop
 
     @classmethod
     def weigh(cls, labels: Tensor, coefficients: Tensor) -> "ExplicitEdges":
         """`labels` is [B or 1, N, K, K] and `coefficients` [B, labels]."""
         places = torch.arange(labels.shape[2], device=labels.device)
-        labels = torch.where(places[:, None] == places, SELF_LOOP, labels)
+        own = places[:, None] == places
+        labels = torch.where(own, SELF_LOOP, labels)
+        related = labels != SELF_LOOP
         kinds = torch.arange(SELF_LOOP, device=labels.device)
         one_hot = (labels[..., None] == kinds).to(coefficients.dtype)
         counts = one_hot.sum(3) + one_hot.sum(2)
@@ -67,6 +70,7 @@ class ExplicitEdges(NamedTuple):
             table.gather(1, labels.flatten(1)).reshape(labels.shape),
             coefficients[:, SELF_LOOP, None, None, None],
             counts * coefficients[:, None, None],
+            (related | related.transpose(2, 3) | own).to(coefficients.dtype),
         )
 
 
@@ -83,6 +87,40 @@ class ExplicitConvolution(nn.Module):
         mixed = edges.weights @ outgoing + edges.weights.transpose(2, 3) @ incoming
         result: Tensor = mixed + edges.loop * own + self.label_bias(edges.by_label)
         return result
+
+
+class UndirectedConvolution(nn.Module):
+    """Kipf and Welling's GCN on the explicit edges, without direction or label (Table 5)."""
+
+    def __init__(self, nodes: int) -> None:
+        super().__init__()
+        self.value = nn.Linear(nodes, nodes)
+
+    def forward(self, nodes: Tensor, edges: ExplicitEdges) -> Tensor:
+        scale = edges.joined.sum(-1, keepdim=True) ** -0.5
+        return scale * (edges.joined @ (scale * self.value(nodes)))
+
+
+class UndirectedAttention(nn.Module):
+    """One head of GAT on the explicit edges, without direction or label (Table 5)."""
+
+    def __init__(self, nodes: int) -> None:
+        super().__init__()
+        self.value = nn.Linear(nodes, nodes, bias=False)
+        self.attend = nn.Linear(nodes, 2, bias=False)  # a, in its halves for node and neighbour
+
+    def forward(self, nodes: Tensor, edges: ExplicitEdges) -> Tensor:
+        values = self.value(nodes)
+        own, other = self.attend(values).chunk(2, -1)
+        logits = functional.leaky_relu(own + other.transpose(2, 3), 0.2)
+        return (logits + (1 - edges.joined) * MASKED).softmax(-1) @ values
+
+
+_EXPLICIT = {
+    "directed": ExplicitConvolution,
+    "gcn": UndirectedConvolution,
+    "gat": UndirectedAttention,
+}
 
 
 class TemporalEdges(NamedTuple):
@@ -121,14 +159,15 @@ class TemporalConvolution(nn.Module):
 class GraphLayer(nn.Module):
     """The three convolutions and the input, summed (eq. 9)."""
 
-    def __init__(self, nodes: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.implicit = ImplicitConvolution(nodes)
-        self.explicit = ExplicitConvolution(nodes)
-        self.temporal = TemporalConvolution(nodes)
+        nodes, used = 2 * config.width, config.subgraphs
+        self.implicit = ImplicitConvolution(nodes) if "implicit" in used else None
+        self.explicit = _EXPLICIT[config.explicit](nodes) if "explicit" in used else None
+        self.temporal = TemporalConvolution(nodes) if "temporal" in used else None
 
     def forward(
         self, nodes: Tensor, boxes: Tensor, explicit: ExplicitEdges, temporal: TemporalEdges
     ) -> Tensor:
-        spatial = self.implicit(nodes, boxes) + self.explicit(nodes, explicit)
-        return torch.relu(spatial + self.temporal(nodes, temporal) + nodes)
+        parts = ((self.implicit, boxes), (self.explicit, explicit), (self.temporal, temporal))
+        return torch.relu(sum((part(nodes, edges) for part, edges in parts if part), nodes))

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from grounding.graph.edges import REACH
-from grounding.language.vocabulary import RESERVED_IDS
 from grounding.model.config import LABELS, ModelConfig
 from grounding.model.inputs import CLUES, FRAME_CLUES, FRAME_TRAITS, TRAITS
 from grounding.model.localizers import SpatialLocalizer, TemporalLocalizer
@@ -38,23 +37,28 @@ class ClueEncoder(nn.Module):
         return self.to_region(hidden.relu()), self.to_frame(frame_clues)
 
 
-class STGRN(nn.Module):
-    offset_unit: Tensor
+class Network(nn.Module):
+    """What the training loop can train and save."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
+
+
+class STGRN(Network):
+    offset_unit: Tensor
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
         width, nodes = config.width, 2 * config.width
         self.relations = RelationClassifier(config)
-        self.sentences = SentenceEncoder(
-            RESERVED_IDS + len(config.vocabulary), config.word_width, width
-        )
+        self.sentences = SentenceEncoder(config)
         self.regions = nn.Linear(TRAITS + config.appearance, width)
         self.frames = nn.Linear(FRAME_TRAITS + config.appearance, width)
         self.clues = ClueEncoder(config)
         self.fusion = Fusion(width)
         self.label_coefficients = nn.Linear(nodes, LABELS)  # W^r, b^r
-        self.layers = nn.ModuleList(GraphLayer(nodes) for _ in range(config.layers))
+        self.layers = nn.ModuleList(GraphLayer(config) for _ in range(config.layers))
         self.when = TemporalLocalizer(nodes, width, config.frame_width, len(config.clip_widths))
         self.where = SpatialLocalizer(nodes, config.frame_width)
         unit = torch.tensor(config.clip_widths, dtype=torch.float32)[:, None] / 4

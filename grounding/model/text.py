@@ -5,6 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from grounding.language.vocabulary import RESERVED_IDS
+from grounding.model.config import ModelConfig
+
 MASKED = -1e4  # a logit that softmax ignores, and that FP16 can hold
 
 
@@ -37,18 +40,35 @@ class Sentences(NamedTuple):
     query: Tensor  # [B, 2W]: s^q
 
 
+def word_embedding(config: ModelConfig) -> nn.Embedding:
+    return nn.Embedding(RESERVED_IDS + len(config.vocabulary), config.word_width, padding_idx=0)
+
+
+def word_at(words: Tensor, places: Tensor) -> Tensor:
+    """[B, L, W] and [B] give [B, 1, W]."""
+    return words.gather(1, places[:, None, None].expand(-1, 1, words.shape[2]))
+
+
 class SentenceEncoder(nn.Module):
-    def __init__(self, vocabulary: int, word_width: int, width: int) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(vocabulary, word_width, padding_idx=0)
-        self.gru = BiGRU(word_width, width)
-        self.entity = nn.Linear(width, width, bias=False)  # W_1^s
-        self.context = nn.Linear(width, width, bias=False)  # W_2^s
+        width, self._by_entity = config.width, config.query == "entity"
+        self.embedding = word_embedding(config)
+        self.gru = BiGRU(config.word_width, width)
+        if self._by_entity:
+            self.entity = nn.Linear(width, width, bias=False)  # W_1^s
+            self.context = nn.Linear(width, width, bias=False)  # W_2^s
+        else:
+            self.widen = nn.Linear(width, 2 * width)
 
     def forward(self, word_ids: Tensor, entity_index: Tensor) -> Sentences:
         mask = word_ids > 0
         words = self.gru(self.embedding(word_ids), mask)
         padding = (1 - mask.to(words.dtype)) * MASKED
-        entity = words.gather(1, entity_index[:, None, None].expand(-1, 1, words.shape[2]))
+        if not self._by_entity:
+            onward, backward = words.chunk(2, -1)
+            ends = torch.cat([word_at(onward, mask.long().sum(1) - 1), backward[:, :1]], -1)
+            return Sentences(words, padding, self.widen(ends[:, 0]))
+        entity = word_at(words, entity_index)
         weights = self.entity(entity) @ self.context(words).transpose(1, 2) + padding[:, None]
         return Sentences(words, padding, torch.cat([entity, weights.softmax(-1) @ words], -1)[:, 0])

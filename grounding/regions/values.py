@@ -49,6 +49,11 @@ class Regions:
         return Regions(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
 
     @property
+    def edges_s(self) -> NDArray[np.float64]:
+        """[N + 1]: where each frame's cover starts, and where the last one ends."""
+        return np.append(self.covers_s[:, 0], self.covers_s[-1, 1])
+
+    @property
     def square_boxes(self) -> NDArray[np.float32]:
         """The boxes with both axes in picture heights, so that distances compare."""
         stretch = np.ones((len(self), 1, 4), np.float32)

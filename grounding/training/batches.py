@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from grounding.engines.base import Arrays
 from grounding.geometry import Floats, iou, span_iou
-from grounding.graph.linking import link
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import NO_RELATION, ModelConfig
 from grounding.model.grounder import sentence_inputs
@@ -32,7 +31,7 @@ def sentence_batch(scenes: Sequence[Scene], config: ModelConfig) -> Batch:
     vocabulary = Vocabulary(config.vocabulary)
     windows, rows, sentences, targets = [], [], [], []
     for row, scene in enumerate(scenes):
-        graph = link(scene.regions)
+        graph = scene.graph
         windows.append(window_inputs(graph, config))
         for example in scene.examples:
             rows.append(row)
@@ -46,7 +45,7 @@ def relation_batch(scenes: Sequence[Scene], config: ModelConfig, *, frames: int 
     """Evenly spaced frames of each scene, with the true label of every pair of regions."""
     parts: dict[str, list[NDArray[np.generic]]] = {"features": [], "boxes_xyxy": [], "labels": []}
     for scene in scenes:
-        arrays = window_inputs(link(scene.regions), config) | {"labels": _labels(scene)}
+        arrays = window_inputs(scene.graph, config) | {"labels": _labels(scene)}
         for name, collected in parts.items():
             collected.append(arrays[name][:: max(len(scene.regions) // frames, 1)])
     return {name: np.concatenate(collected) for name, collected in parts.items()}

@@ -1,11 +1,13 @@
 """What a data set gives to training, whatever its source."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats
+from grounding.graph.linking import Graph, link
 from grounding.model.cues import Cues
 from grounding.regions.values import Regions
 
@@ -33,8 +35,12 @@ class Triplet:
     object_xyxy: Floats  # [F, 4]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     regions: Regions
     examples: list[Example]
     triplets: list[Triplet]
+
+    @cached_property
+    def graph(self) -> Graph:
+        return link(self.regions)

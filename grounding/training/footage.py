@@ -54,12 +54,11 @@ class LabelledScenes(Sequence[Scene]):
     def __getitem__(self, index: int) -> Scene:  # type: ignore[override]
         clip = self.clips[index]
         regions = clip.regions()
-        edges_s = np.append(regions.covers_s[:, 0], regions.covers_s[-1, 1])
         examples = []
         for cues, label in clip.sentences:
             answer = None
             if label and label.span_s:
-                start, end = np.interp(label.span_s, edges_s, np.arange(len(edges_s)))
+                start, end = np.interp(label.span_s, regions.edges_s, np.arange(len(regions) + 1))
                 answer = Answer(start, end, label.boxes_at(regions.times_s) / clip.scale)
             examples.append(Example(cues, answer))
         triplets = []

@@ -19,12 +19,11 @@ from torch.utils.data import DataLoader
 from grounding.errors import GroundingError, InputError
 from grounding.files import write_whole
 from grounding.model.checkpoint import save_checkpoint
-from grounding.model.stgrn import STGRN
-from grounding.training.batches import relation_batch, sentence_batch
+from grounding.model.stgrn import STGRN, Network
+from grounding.training.batches import relation_batch
 from grounding.training.config import Schedule
 from grounding.training.examples import Scene
-from grounding.training.steps import grounding_loss, relation_loss
-from grounding.training.validation import as_grounder, measure
+from grounding.training.steps import GROUNDING, Objective, relation_loss
 
 BEST, LAST, _STATE = "best.safetensors", "last.safetensors", "state.safetensors"
 _STATE_VERSION = 1
@@ -52,13 +51,20 @@ class TrainingData:
 
 class Trainer:
     def __init__(
-        self, model: STGRN, data: TrainingData, schedule: Schedule, folder: Path, *, signature: str
+        self,
+        model: Network,
+        data: TrainingData,
+        schedule: Schedule,
+        folder: Path,
+        *,
+        signature: str,
+        objective: Objective = GROUNDING,
     ) -> None:
         """`signature` identifies the run, so that another's state is never resumed."""
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model, self._data, self._schedule = model.to(self._device), data, schedule
-        self._folder, self._signature = folder, signature
-        self._optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate)
+        self._folder, self._signature, self._objective = folder, signature, objective
+        self._optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
         self._relation_steps = schedule.relation_steps if data.relation_scenes else 0
         self.total_steps = self._relation_steps + schedule.steps
         self.standing = Standing()
@@ -87,15 +93,16 @@ class Trainer:
         schedule, model, first = self._schedule, self._model, self._relation_steps
         steps = range(self.standing.step, first)
         for _, batch in self._batches(self._data.relation_scenes, steps, relation_batch):
+            assert isinstance(model, STGRN)
             yield "relations", schedule.relation_learning_rate, partial(relation_loss, model, batch)
         steps = range(max(self.standing.step - first, 0), schedule.steps)
-        for step, batch in self._batches(self._data.scenes, steps, sentence_batch):
+        for step, batch in self._batches(self._data.scenes, steps, self._objective.collate):
             share = (
                 min((step + 1) / _WARM_UP_STEPS, 1 - step / schedule.steps)
                 if schedule.anneal
                 else 1
             )
-            loss_of = partial(grounding_loss, model, batch, schedule.loss)
+            loss_of = partial(self._objective.loss, model, batch, schedule.loss)
             yield "grounding", schedule.learning_rate * share, loss_of
 
     def _batches(
@@ -132,14 +139,14 @@ class Trainer:
             )
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0, foreach=True)
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.step()
         return float(loss.item())
 
     def _validate(self, curves: SummaryWriter) -> None:
         standing, model = self.standing, self._model.eval()
-        t_iou, v_iou = measure(as_grounder(model), self._data.validation).mean(0).tolist()
+        t_iou, v_iou = self._objective.measure(model, self._data.validation).mean(0).tolist()
         curves.add_scalar("validation/m_tIoU", t_iou, standing.step)
         curves.add_scalar("validation/m_vIoU", v_iou, standing.step)
         standing.v_iou = v_iou

@@ -15,7 +15,17 @@ from grounding.model.stgrn import STGRN
 from grounding.samples import DEFAULT_CHECKPOINT
 from grounding.training.config import TrainingConfig
 
-_FIXED_BY_CHECKPOINT = ("width", "frame_width", "word_width", "layers", "clip_widths", "evidence")
+_FIXED_BY_CHECKPOINT = (
+    "width",
+    "frame_width",
+    "word_width",
+    "layers",
+    "clip_widths",
+    "evidence",
+    "subgraphs",
+    "explicit",
+    "query",
+)
 log = logging.getLogger(__name__)
 
 

@@ -1,21 +1,37 @@
-"""The loss of one batch, for each of the two things that are trained."""
+"""What the loop descends on: STGRN's objective, and the loss of its relation classifier."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from grounding.engines.base import Arrays
-from grounding.model.config import LABELS, NO_RELATION
+from grounding.geometry import Floats
+from grounding.model.config import LABELS, NO_RELATION, ModelConfig
 from grounding.model.graphs import RelationLabeller
-from grounding.model.stgrn import STGRN, Prediction
-from grounding.training.batches import Batch
+from grounding.model.stgrn import STGRN, Network, Prediction
+from grounding.training.batches import Batch, sentence_batch
+from grounding.training.examples import Scene
 from grounding.training.losses import LossWeights, Targets, total_loss
+from grounding.training.validation import as_grounder, measure
 
 _NO_RELATION_WEIGHT = 0.05  # nearly all pairs have none
 
 
+@dataclass(frozen=True, slots=True)
+class Objective:
+    """How one kind of network is fed, scored and validated. The last two take that network."""
+
+    collate: Callable[[Sequence[Scene], ModelConfig], Any]
+    loss: Callable[[Any, Any, LossWeights], Tensor]
+    measure: Callable[[Any, Sequence[Scene]], Floats]  # [sentences, 2]: tIoU and vIoU
+
+
 def relation_loss(model: STGRN, batch: Arrays) -> Tensor:
-    tensors = _tensors(batch, model)
+    tensors = tensors_for(batch, model)
     logits = model.relations(tensors["features"], tensors["boxes_xyxy"]).float()
     weights = torch.ones(LABELS, device=logits.device)
     weights[NO_RELATION] = _NO_RELATION_WEIGHT
@@ -23,7 +39,7 @@ def relation_loss(model: STGRN, batch: Arrays) -> Tensor:
 
 
 def grounding_loss(model: STGRN, batch: Batch, weights: LossWeights) -> Tensor:
-    windows, sentences = _tensors(batch.windows, model), _tensors(batch.sentences, model)
+    windows, sentences = tensors_for(batch.windows, model), tensors_for(batch.sentences, model)
     with torch.no_grad():
         labeller = RelationLabeller(model.relations)
         windows["labels"] = labeller(windows["features"], windows["boxes_xyxy"]).labels
@@ -33,9 +49,14 @@ def grounding_loss(model: STGRN, batch: Batch, weights: LossWeights) -> Tensor:
     if model.config.evidence:
         prior = Prediction(*(sentences[f"prior_{name}"] for name in Prediction._fields))
     said = Prediction(*(values.float() for values in said))
-    return total_loss(said, prior, Targets(**_tensors(batch.targets, model)), weights)
+    return total_loss(said, prior, Targets(**tensors_for(batch.targets, model)), weights)
 
 
-def _tensors(arrays: Arrays, model: STGRN) -> dict[str, Tensor]:
+def tensors_for(arrays: Arrays, model: Network) -> dict[str, Tensor]:
     device = next(model.parameters()).device
     return {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
+
+
+GROUNDING = Objective(
+    sentence_batch, grounding_loss, lambda model, scenes: measure(as_grounder(model), scenes)
+)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from grounding.engines.pytorch import Torch
 from grounding.geometry import iou, span_iou
-from grounding.graph.linking import link
 from grounding.model.graphs import RelationLabeller
 from grounding.model.grounder import Grounder, Trained
 from grounding.model.stgrn import STGRN
@@ -27,18 +26,18 @@ def measure(grounder: Grounder, scenes: Iterable[Scene]) -> NDArray[np.float64]:
     """[true sentences, 2]: each one's tIoU and vIoU."""
     rows = []
     for scene in scenes:
-        graph = link(scene.regions)
+        graph = scene.graph
         selector = Selector(graph, follow_tracks=grounder.follows_tracks)
         true = [(e.cues, e.answer) for e in scene.examples if e.answer]
         scores = grounder.score(graph, [cues for cues, _ in true])
         for (_, answer), said in zip(true, scores, strict=True):
-            rows.append(_overlaps(selector.tubes(said, most=1)[0], answer, scene.regions))
+            rows.append(overlaps(selector.tubes(said, most=1)[0], answer, scene.regions))
     return np.array(rows).reshape(-1, 2)
 
 
-def _overlaps(tube: Tube, answer: Answer, regions: Regions) -> tuple[float, float]:
-    edges_s = np.append(regions.covers_s[:, 0], regions.covers_s[-1, 1])
-    span_s = np.interp([answer.start, answer.end], np.arange(len(edges_s)), edges_s)
+def overlaps(tube: Tube, answer: Answer, regions: Regions) -> tuple[float, float]:
+    """(tIoU, vIoU), on the detected frames."""
+    span_s = np.interp([answer.start, answer.end], np.arange(len(regions) + 1), regions.edges_s)
     t_iou = float(span_iou(np.array([tube.start_s, tube.end_s]), span_s))
     covers_s = regions.covers_s
     shared = (covers_s[:, 1] > span_s[0]) & (covers_s[:, 0] < span_s[1])

@@ -1,12 +1,11 @@
 """From one window's scores to its tubes: a span from the clips, then boxes by Viterbi."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.geometry import Floats, iou, pairwise_iou, share_inside, sigmoid
+from grounding.geometry import Floats, interpolate, iou, pairwise_iou, share_inside, sigmoid
 from grounding.graph.linking import Graph
 from grounding.regions.values import Regions
 from grounding.tubes.paths import Indices, best_path, greedy_path
@@ -41,10 +40,9 @@ class Selector:
         *,
         range_s: tuple[float, float] = (0.0, np.inf),
         follow_tracks: bool = True,
-        method: Literal["viterbi", "greedy"] = "viterbi",
     ) -> None:
         self._regions, self._ids = graph.regions, graph.tracks.ids
-        self._range_s, self._follow_tracks, self._method = range_s, follow_tracks, method
+        self._range_s, self._follow_tracks = range_s, follow_tracks
         boxes = graph.regions.boxes_xyxy
         self._links = pairwise_iou(boxes[:-1], boxes[1:])
         if follow_tracks:
@@ -70,9 +68,9 @@ class Selector:
             if tubes and now.max() <= 0:
                 break
             start, end, _ = spans[int(now.argmax())]
-            pick = self._pick(left, start, end)
+            pick = self._pick(left, start, end, scores.greedy)
             if self._follow_tracks:
-                pick = self._pick(left, *self._retime(left, pick))
+                pick = self._pick(left, *self._retime(left, pick), scores.greedy)
             presence = sigmoid(scores.presence[pick.frames, pick.regions] + scores.level)
             # Scores must fall in the order picked, which is what ranks are then sorted by.
             score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
@@ -82,14 +80,11 @@ class Selector:
             self._take(free, pick)
         return tubes
 
-    def _pick(self, values: Floats, start: int, end: int) -> _Pick:
+    def _pick(self, values: Floats, start: int, end: int, greedy: bool) -> _Pick:
         inside = values[start:end]
         if self._follow_tracks:
             inside = np.where(inside > 0, inside / inside.max(), _TAKEN)
-        if self._method == "greedy":
-            path = greedy_path(inside)
-        else:
-            path = best_path(inside, self._links[start : end - 1])
+        path = greedy_path(inside) if greedy else best_path(inside, self._links[start : end - 1])
         frames = np.arange(start, end)
         if not self._follow_tracks:
             return _Pick(frames, path, start, end)
@@ -98,7 +93,7 @@ class Selector:
         shots = np.cumsum(self._regions.cuts[frames])
         # Another track may carry on where the object's own has broken, if it is in the same place.
         boxes, typical = self._regions.boxes_xyxy[frames, path], np.median(along[own])
-        expected = _interpolate(frames, frames[own], boxes[own])
+        expected = interpolate(frames, frames[own], boxes[own])
         seen = own | ((along > _WEAK * typical) & (iou(boxes, expected) > 0.3))
         seen &= shots == shots[own][0]
         low, high = np.flatnonzero(seen)[[0, -1]]
@@ -123,14 +118,10 @@ class Selector:
         """Rule out the picked object, its other boxes and parts, and a frame on either side."""
         frames = np.arange(max(pick.start - 1, 0), min(pick.end + 1, len(free)))
         boxes = self._regions.boxes_xyxy
-        taken = _interpolate(frames, pick.frames, boxes[pick.frames, pick.regions])[:, None]
+        taken = interpolate(frames, pick.frames, boxes[pick.frames, pick.regions])[:, None]
         same = (iou(boxes[frames], taken) > 0.5) | (share_inside(boxes[frames], taken) > 0.9)
         free[frames] &= ~same
         free[pick.frames, pick.regions] = False
-
-
-def _interpolate(at: Floats | Indices, known: Floats | Indices, boxes: Floats) -> Floats:
-    return np.stack([np.interp(at, known, corner) for corner in boxes.T], -1)
 
 
 def _tube(
@@ -146,6 +137,6 @@ def _tube(
         end_s=min(float(regions.covers_s[pick.end - 1, 1]), range_s[1]),
         times_s=times_s[inside],
         frames=regions.sampled_frames[pick.start : pick.end][inside],
-        boxes_xyxy=_interpolate(times_s[inside], seen_s, boxes).astype(np.float32),
+        boxes_xyxy=interpolate(times_s[inside], seen_s, boxes).astype(np.float32),
         box_scores=np.interp(times_s[inside], seen_s, presence).astype(np.float32),
     )

@@ -17,6 +17,7 @@ class Scores:
     region_logits: Floats  # [N, K]
     presence: Floats  # [N, K]: calibrated logits that the region shows what the sentence says
     level: float = 0.0  # added to `presence`, so that it compares between windows and videos
+    greedy: bool = False  # take each frame's best region, in place of Viterbi's path
 
 
 @dataclass(frozen=True, slots=True)

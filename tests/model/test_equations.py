@@ -40,7 +40,7 @@ def test_bigru_reads_no_padding():
 
 
 def test_entity_attention_follows_equation_1():
-    encoder = SentenceEncoder(9, 5, W)
+    encoder = SentenceEncoder(ModelConfig(width=W, word_width=5, vocabulary=("a", "b")))
     got = encoder(torch.tensor([[3, 8, 1, 0]]), torch.tensor([1]))
     s = got.words[0, :3]
     gammas = [encoder.entity(s[1]) @ encoder.context(word) for word in s]
@@ -62,7 +62,7 @@ def test_fusion_and_gate_follow_equations_3_and_4():
 
 
 def test_convolutions_follow_equations_5_to_9():
-    layer, v, b = GraphLayer(V), torch.randn(N, K, V), torch.rand(N, K, 4)
+    layer, v, b = GraphLayer(ModelConfig(width=V // 2)), torch.randn(N, K, V), torch.rand(N, K, 4)
     labels = torch.where(torch.rand(N, K, K) < 0.5, torch.randint(50, (N, K, K)), NO_RELATION)
     alpha = torch.randn(LABELS).softmax(0)
     edges = torch.randint(K, (N, K, 5))
@@ -168,3 +168,29 @@ def test_losses_follow_equations_12_13_15_and_16():
     assert_close(
         losses.total_loss(said, None, truth, losses.LossWeights()), eq12 + 0.001 * eq13 + eq15
     )
+
+
+@pytest.mark.parametrize("kind", ["gcn", "gat"])
+def test_undirected_convolutions_follow_their_papers(kind):
+    layer = GraphLayer(ModelConfig(width=W, subgraphs=["explicit"], explicit=kind))
+    v, labels = torch.randn(K, V), torch.full((K, K), NO_RELATION)
+    labels[0, 1], labels[2, 1] = 3, 7
+    near = {0: [0, 1], 1: [0, 1, 2], 2: [1, 2]}
+    edges = ExplicitEdges.weigh(labels[None, None], torch.rand(1, LABELS))
+    got, values = layer(v[None, None], None, edges, None)[0, 0], layer.explicit.value(v)
+    for i, others in near.items():
+        if kind == "gcn":
+            mixed = sum(values[j] / (len(others) * len(near[j])) ** 0.5 for j in others)
+        else:
+            a = layer.explicit.attend.weight.flatten()
+            logits = [a @ torch.cat([values[i], values[j]]) for j in others]
+            mixed = attend([max(x, 0.2 * x) for x in logits], values[others])
+        assert_close(got[i], torch.relu(mixed + v[i]))
+
+
+def test_a_plain_gru_query_is_made_of_the_last_states():
+    encoder = SentenceEncoder(ModelConfig(width=W, query="gru"))
+    got = encoder(torch.tensor([[3, 5, 1, 0]]), torch.tensor([1]))
+    words = encoder.embedding(torch.tensor([3, 5, 1]))
+    ends = encoder.gru.onward(words)[1][0], encoder.gru.backward(words.flip(0))[1][0]
+    assert_close(got.query[0], encoder.widen(torch.cat(ends)))

@@ -3,8 +3,11 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
 from grounding.errors import InputError
+from grounding.export.graphs import write_graph
+from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.graph.linking import link
 from grounding.language.parsing import parse
 from grounding.language.vocabulary import Vocabulary
@@ -17,6 +20,7 @@ from grounding.model.stgrn import STGRN
 from grounding.samples import DEFAULT_CHECKPOINT
 from grounding.training.simulator.detector import encode_text
 from grounding.training.validation import as_grounder
+from grounding.tubes.selection import Selector
 from tests.builders import random_regions
 
 CUES = prepare([parse("a dog"), parse("what does the man in a red hat hold?")], encode_text)
@@ -76,3 +80,35 @@ def test_a_foreign_or_newer_checkpoint_is_refused(tmp_path, header, cause):
     save_file({"x": torch.zeros(1)}, tmp_path / "a.safetensors", header)
     with pytest.raises(InputError, match=cause):
         load_checkpoint(tmp_path / "a.safetensors")
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {"subgraphs": ["implicit"], "query": "gru"},
+        {"subgraphs": ["explicit"], "explicit": "gcn"},
+        {"subgraphs": ["explicit", "temporal"], "explicit": "gat", "layers": 1},
+    ],
+)
+def test_an_ablated_model_is_smaller_and_exports(switches, tmp_path):
+    config = ModelConfig(evidence=False, **switches)
+    model, axes = STGRN(config), axes_of("stgrn", config, 4)
+    assert len(model.state_dict()) < len(STGRN(ModelConfig(evidence=False)).state_dict())
+    ranges = shape_ranges(axes, 1)
+    write_graph(model, axes, seeded_inputs(ranges, "usual"), tmp_path / "a.onnx")
+    inputs = seeded_inputs(ranges, "largest")
+    exported = OnnxCpu(tmp_path / "a.onnx").run(inputs)
+    for name, expected in Torch(model).run(inputs).items():
+        np.testing.assert_allclose(exported[name], expected, atol=1e-3)
+
+
+def test_the_greedy_switch_takes_each_frames_best_region():
+    graph, took_the_best = link(random_regions(12)), {}
+    for selection in ("greedy", "viterbi"):
+        torch.manual_seed(0)
+        model = STGRN(ModelConfig(evidence=False, selection=selection, clip_widths=(24,)))
+        scores = as_grounder(model).score(graph, CUES)[0]
+        (tube,) = Selector(graph, follow_tracks=False).tubes(scores, most=1)
+        best = graph.regions.boxes_xyxy[np.arange(12), scores.region_logits.argmax(1)]
+        took_the_best[selection] = np.array_equal(tube.boxes_xyxy[::2], best)
+    assert took_the_best == {"greedy": True, "viterbi": False}
