@@ -48,9 +48,9 @@ def write_video(
     return path
 
 
-def sample(path, patches=144, stride=1):
+def sample(path, patches=144, stride=1, reuse=False):
     with open(path, "rb") as file, VideoReader(file) as reader:
-        sampler = Sampler(reader, Sampling(patches, stride))
+        sampler = Sampler(reader, Sampling(patches, stride, reuse))
         return list(sampler), sampler.facts
 
 

@@ -20,7 +20,9 @@ def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
 
 
 def detect(engine: Engine, chunk: FrameChunk) -> Regions:
-    found = engine.run(detector_inputs(chunk))
+    found = {
+        name: rows[chunk.picture_of] for name, rows in engine.run(detector_inputs(chunk)).items()
+    }
     return Regions(
         times_s=chunk.times_s,
         covers_s=chunk.covers_s,
@@ -34,7 +36,7 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
         kinds=found["kinds"],
         colours=found["colours"].astype(np.float16),
         frame_features=found["frame_features"].astype(np.float16),
-        aspects=np.full(len(chunk.pixels), chunk.size_px[0] / chunk.size_px[1], np.float32),
+        aspects=np.full(len(chunk.times_s), chunk.size_px[0] / chunk.size_px[1], np.float32),
     )
 
 

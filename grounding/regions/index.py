@@ -64,7 +64,7 @@ class Stored:
 
 def index_settings(detector_hash: str, sampling: Sampling) -> str:
     """All that decides the regions of a given video."""
-    return f"{detector_hash} patches={sampling.patches} stride={sampling.stride}"
+    return json.dumps([detector_hash, sampling.patches, sampling.stride, sampling.reuse])
 
 
 class RegionIndex:

@@ -1,12 +1,14 @@
 """Presets trade speed for accuracy: the detector's input size, and how often it runs."""
 
+from dataclasses import replace
+
 from grounding.choices import Preset
 from grounding.errors import InputError
 from grounding.video.values import Sampling
 
 SAMPLINGS = {
-    Preset.FAST: Sampling(patches=144, stride=4),
-    Preset.BALANCED: Sampling(patches=240, stride=2),
+    Preset.FAST: Sampling(patches=144, stride=4, reuse=True),
+    Preset.BALANCED: Sampling(patches=240, stride=2, reuse=True),
     Preset.ACCURATE: Sampling(patches=432, stride=2),
 }
 
@@ -24,4 +26,4 @@ def sampling_of(preset: Preset, max_patches: int, stride: int | None) -> Samplin
             f"the fast preset detects one sampled frame in {sampling.stride}, and this model was "
             f"trained on one in {stride}. Choose another preset."
         )
-    return Sampling(sampling.patches, stride or sampling.stride)
+    return replace(sampling, stride=stride or sampling.stride)

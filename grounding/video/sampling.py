@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from grounding.video.cuts import THUMBNAIL_PX, Thumbnail, find_cut
 from grounding.video.picture import fit_to_patches, padded_side
 from grounding.video.reader import ShownFrame, VideoReader
+from grounding.video.stillness import changed
 from grounding.video.values import SAMPLE_FPS, SLACK_S, FrameChunk, Sampling, VideoFacts, tick_of
 
 CHUNK_FRAMES = 16
@@ -113,17 +115,21 @@ class Sampler:
 
     def _chunk(self, looks: list[_Look]) -> FrameChunk:
         width, height = self._size_px()
-        shape = (len(looks), padded_side(height), padded_side(width), 3)
+        pictures = [look.pixels for look in looks]
+        fresh = changed(pictures) if self._sampling.reuse else np.ones(len(looks), bool)
+        shape = (fresh.sum(), padded_side(height), padded_side(width), 3)
         pixels = np.full(shape, _PADDING_GREY, np.uint8)
+        for row, picture in enumerate(compress(pictures, fresh)):
+            pixels[row, :height, :width] = picture
         times_s = np.full((len(looks), 2 * self._sampling.stride), np.nan)
         numbers = np.full(times_s.shape, -1, np.int64)
         for row, look in enumerate(looks):
-            pixels[row, :height, :width] = look.pixels
             count = len(look.samples)
             times_s[row, :count], numbers[row, :count] = zip(*look.samples, strict=True)
         return FrameChunk(
             pixels=pixels,
             size_px=(width, height),
+            picture_of=np.cumsum(fresh, dtype=np.int64) - 1,
             times_s=np.array([look.time_s for look in looks]),
             covers_s=np.array([(look.start_s, look.end_s) for look in looks]),
             cuts=np.array([look.cut for look in looks]),

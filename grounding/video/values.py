@@ -22,14 +22,16 @@ def tick_of(time_s: float) -> int:
 class Sampling:
     patches: int  # the most 32-pixel patches that a scaled frame may cover
     stride: int  # the detector looks at one sampled frame in this many
+    reuse: bool = False  # a frame that has not changed takes the regions of the last one detected
 
 
 @dataclass(frozen=True, slots=True)
 class FrameChunk:
-    """N frames for the detector. The fields after `size_px` pass on to `Regions`."""
+    """M pictures for the detector, which stand for N frames. The rest passes on to `Regions`."""
 
-    pixels: NDArray[np.uint8]  # [N, H, W, 3], padded at the right and bottom to whole patches
+    pixels: NDArray[np.uint8]  # [M, H, W, 3], padded at the right and bottom to whole patches
     size_px: tuple[int, int]  # the picture's width and height within that
+    picture_of: NDArray[np.int64]  # [N]: each frame's row in `pixels`
     times_s: NDArray[np.float64]
     covers_s: NDArray[np.float64]
     cuts: NDArray[np.bool_]
