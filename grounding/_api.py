@@ -59,7 +59,7 @@ def ground(
     if others:
         raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
     bundle, models, encode = _loaded(spec.model, spec.engine)
-    stride = None if spec.model == TRAINING_FREE else bundle.manifest.model.stride
+    stride = bundle.manifest.stride(training_free=spec.model == TRAINING_FREE)
     search = in_process(
         models.grounder, prepare([query.parse for query in queries], encode), spec.wanted
     )

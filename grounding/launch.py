@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from grounding.choices import TRAINING_FREE, Decoder, EngineName
 from grounding.engines.bundle import Bundle
 from grounding.engines.fetching import fetch_bundle
-from grounding.engines.loading import engine_problem
+from grounding.engines.loading import require_engine
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.pipeline.job import Job, JobSummary
@@ -41,8 +41,8 @@ def bundle_for(model: str | None, engine: EngineName, display: StepDisplay) -> B
 
 
 def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisplay) -> JobSummary:
-    if not spec.address and (problem := engine_problem(spec.engine)):
-        raise InputError(f"the {spec.engine} engine cannot be used: {problem}.")
+    if not spec.address:
+        require_engine(spec.engine)
     if spec.decoder is Decoder.DECORD and not find_spec("decord"):
         raise InputError(
             'decord is not installed. Run pip install ".[decord]", or use --decoder pyav.'

@@ -41,6 +41,15 @@ def engine_problem(name: EngineName) -> str | None:
     return None
 
 
+def require_engine(name: EngineName) -> None:
+    if problem := engine_problem(name):
+        raise _unusable(name, problem)
+
+
+def _unusable(name: EngineName, cause: object) -> InputError:
+    return InputError(f"the {name} engine cannot be used: {cause}.")
+
+
 def load_models(
     bundle: Bundle, name: EngineName, *, training_free: bool = False, threads: int = 0
 ) -> Models:
@@ -49,7 +58,7 @@ def load_models(
         try:
             return _load(bundle, name, training_free, threads, "asked for by name")
         except GroundingError as error:
-            raise InputError(f"the {name} engine cannot be used: {error}.") from error
+            raise _unusable(name, error) from error
     if problem := cuda_problem():
         return _load(bundle, EngineName.ONNX_CPU, training_free, threads, problem)
     passed_over: list[str] = []

@@ -30,7 +30,7 @@ from grounding.engines.pytorch import Torch
 from grounding.engines.reference import pack_references
 from grounding.errors import GroundingError, InputError
 from grounding.export import parity, quantising
-from grounding.export.graphs import write_graph
+from grounding.export.graphs import WEIGHTS, set_weights_apart, write_graph
 from grounding.export.recipe import Recipe
 from grounding.export.shapes import SIZES, axes_of, seeded_inputs, shape_ranges
 from grounding.files import sha256_of
@@ -133,6 +133,8 @@ class Exporter:
         quantised = (
             sha256_of(folder / "detector.onnx") if recipe.precision.startswith("int8") else ""
         )
+        for large in ("detector.onnx", "text.onnx"):
+            set_weights_apart(folder / large)
         detector_hash = _hash(DETECTOR, recipe.regions, quantised)
         manifest = Manifest(
             hash=_hash(detector_hash, sha256_of(self._checkpoint)),
@@ -176,7 +178,7 @@ class Exporter:
                 worst = max(worst, error)
                 if size == "usual":
                     cases[name], usual_speed_up = (inputs, outputs), speed_up
-            size_bytes = bundle.graph(name).stat().st_size
+            size_bytes = sum(file.stat().st_size for file in bundle.folder.glob(f"{name}[.-]*"))
             graphs[name] = GraphParity(
                 max_error=worst, size_bytes=size_bytes, speed_up=usual_speed_up
             )
@@ -229,6 +231,9 @@ def _is_replaceable(folder: Path) -> bool:
         "stgrn.onnx",
     }
     names = set(os.listdir(folder)) if folder.is_dir() else {folder.name}
+    own |= {
+        name for name in names if name.endswith(WEIGHTS) and name.startswith(("detector-", "text-"))
+    }
     return not names or (names <= own and bool(names & {MANIFEST, "stgrn.onnx"}))
 
 

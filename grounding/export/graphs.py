@@ -1,5 +1,6 @@
 """A PyTorch module written as ONNX."""
 
+import shutil
 import warnings
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import torch
 from grounding.engines.base import Arrays
 from grounding.engines.pytorch import named_outputs
 from grounding.export.shapes import Axes
+from grounding.files import sha256_of
 
 _OPSET = 17
+WEIGHTS = ".weights"
 
 
 def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:
@@ -34,3 +37,13 @@ def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path
             dynamo=False,
         )
     onnx.checker.check_model(str(file))
+
+
+def set_weights_apart(file: Path) -> None:
+    """Move the weights to a file beside the graph, which loads far faster since it is mapped.
+
+    That file is named by a hash, so the graph's own hash still changes with its weights.
+    """
+    weights = file.with_name(f"{file.stem}-{sha256_of(file)[:16]}{WEIGHTS}")
+    onnx.save(onnx.load(file), file, save_as_external_data=True, location=weights.name)
+    shutil.copymode(file, weights)  # ONNX makes it readable by its owner alone

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grounding.choices import EngineName
 from grounding.engines.bundle import MANIFEST, Bundle
-from grounding.engines.loading import engine_problem, load_models
+from grounding.engines.loading import load_models, require_engine
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.export.recipe import read_recipe
@@ -29,8 +29,7 @@ class Request:
 
 def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
     """The bundle, and where it is kept."""
-    if problem := engine_problem(request.engine):
-        raise InputError(f"the {request.engine} engine cannot be used: {problem}.")
+    require_engine(request.engine)
     recipe = read_recipe(request.recipe) if request.recipe else default_recipe(request.engine)
     checkpoint = request.checkpoint or DEFAULT_CHECKPOINT
     if not checkpoint.is_file():

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from grounding.geometry import Floats, area, centre, size
 from grounding.regions.values import Regions
@@ -49,6 +48,8 @@ class Tracks:
 
 
 def follow(regions: Regions) -> Tracks:
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only linking needs it
+
     frames, count = regions.shift.shape
     # A track's state is kept at its latest region, by flat index.
     boxes = regions.square_boxes.reshape(-1, 4)

@@ -74,11 +74,14 @@ class ModelActor(Actor):
         return report
 
     def _bundle(self) -> "Bundle":
+        from grounding.engines.bundle import open_bundle
         from grounding.engines.fetching import cached_copy, fetch_bundle
 
         source = self._source
         try:
-            bundle = fetch_bundle(source.location)
+            bundle = (
+                open_bundle(source.verified) if source.verified else fetch_bundle(source.location)
+            )
             if bundle.manifest.files == source.manifest.files:
                 return bundle
             raise InputError(f"the bundle {source.location} has changed since the job started.")

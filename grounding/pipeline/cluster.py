@@ -9,14 +9,16 @@ import secrets
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
 
 import ray
+from ray._private import node as ray_node
 from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -121,7 +123,7 @@ def _embedded() -> Iterator[None]:
         with _environment(private):
             AuthenticationTokenLoader.instance().reset_cache()  # Ray keeps the first that it reads
             try:
-                with _environment({"HOME": home}):
+                with _environment({"HOME": home}), _without_helpers():
                     ray.init(
                         address="local",
                         include_dashboard=False,
@@ -133,6 +135,18 @@ def _embedded() -> Iterator[None]:
                 ray.shutdown()
                 ray_constants.ENABLE_RAY_CLUSTER = clustered
                 AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _without_helpers() -> Iterator[None]:
+    """One private node needs no autoscaler, dashboard or log relay, and each is slow to start.
+
+    `ray.init` has no switch for them. Any that another version of Ray names otherwise just start.
+    """
+    with ExitStack() as stack:
+        for name in ("start_monitor", "start_api_server", "start_log_monitor"):
+            stack.enter_context(patch.object(ray_node.Node, name, create=True))
+        yield
 
 
 @contextmanager

@@ -91,12 +91,7 @@ class Coordinator:
             self._pools.release_spare()
         if now - self._polled_at >= max(0.5, len(self._pools.members) / _REPORTS_A_SECOND):
             self._poll()
-        for decoder in list(self._running):
-            silent_s = now - self._asked_at.get(decoder, now)
-            if max(silent_s, decoder.report.stuck_s) > self._spec.decode_timeout_s:
-                self._lose(
-                    decoder, Setback("hang", f"no frame for {self._spec.decode_timeout_s:g} s")
-                )
+        self._drop_hung(now)
         if any(member.ready for member in self._pools.of("model")):
             self._had_model_at = now
         elif now - self._had_model_at > _PATIENCE_S:
@@ -107,6 +102,18 @@ class Coordinator:
         if now - self._committed_at >= self._spec.commit_every_s or self._writer.is_full:
             self._commit()
         self._publish()
+
+    def _drop_hung(self, now: float) -> None:
+        spec = self._spec
+        for decoder in list(self._running):
+            silent_s = now - self._asked_at.get(decoder, now)
+            if max(silent_s, decoder.report.stuck_s) > spec.decode_timeout_s:
+                self._lose(decoder, Setback("hang", f"no frame for {spec.decode_timeout_s:g} s"))
+        for member, asked_at in list(self._asked_at.items()):
+            if now - asked_at > spec.worker_timeout_s and member not in self._running:
+                reason = f"a {member.role} actor gave no answer for {spec.worker_timeout_s:g} s"
+                self._note(f"{reason}, and is being replaced")
+                self._lose(member, Setback("crew", reason))
 
     def _poll(self) -> None:
         self._polled_at = time.monotonic()

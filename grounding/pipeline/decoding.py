@@ -103,9 +103,7 @@ class DecodeActor(Actor):
                 with reader:
                     self._reader, self._claimed_s = reader, reader.claimed_duration_s or 0.0
                     sampler = Sampler(reader, settings.sampling)
-                    chunks = _pipelined(
-                        map(crew.model.detect.remote, self._decode(sampler)), self._detecting
-                    )
+                    chunks = self._detected(crew, self._decode(sampler))
                     if self._index:
                         chunks = self._index.keep(digest, chunks, lambda: sampler.facts)
                     return self._finish(
@@ -151,6 +149,9 @@ class DecodeActor(Actor):
             if chunk is None:
                 return
             yield chunk
+
+    def _detected(self, crew: Crew, chunks: Iterable[FrameChunk]) -> Iterator[Regions]:
+        return _pipelined(map(crew.model.detect.remote, chunks), self._detecting)
 
     def _followed(self, chunks: Iterable[Regions]) -> Iterator[Regions]:
         for regions in chunks:

@@ -69,7 +69,7 @@ class Job:
         )
         self._training_free = spec.model == TRAINING_FREE
         manifest = bundle.manifest
-        stride = stride or (None if self._training_free else manifest.model.stride)
+        stride = stride or manifest.stride(training_free=self._training_free)
         self._sampling = sampling_of(spec.preset, manifest.max_patches, stride)
         self._model_hash = (
             f"{TRAINING_FREE}:{manifest.detector_hash}" if self._training_free else manifest.hash
@@ -118,7 +118,7 @@ class Job:
                 pools = Pools(
                     spec.pools,
                     settings,
-                    self._source(),
+                    self._source(shares_machine=bool(environment)),
                     ray.put(cues.result()),
                     can_grow=bool(spec.address),
                 )
@@ -142,7 +142,7 @@ class Job:
             index_settings=index_settings(manifest.detector_hash, self._sampling),
         )
 
-    def _source(self) -> ModelSource:
+    def _source(self, *, shares_machine: bool) -> ModelSource:
         spec, bundle = self._spec, self._bundle
         place = Location.parse(
             bundle.folder if self._training_free else spec.model or bundle.folder
@@ -152,7 +152,10 @@ class Job:
             files = {
                 name: ray.put((bundle.folder / name).read_bytes()) for name in bundle.manifest.files
             }
-        return ModelSource(bundle.manifest, place, files, spec.engine, self._training_free)
+        verified = bundle.folder.resolve() if shares_machine else None
+        return ModelSource(
+            bundle.manifest, place, files, spec.engine, self._training_free, verified
+        )
 
     def _record(self) -> dict[str, Any]:
         spec = self._spec

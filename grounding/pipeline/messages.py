@@ -1,6 +1,7 @@
 """What the coordinator and the actors tell each other."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from grounding.choices import Decoder, EngineName
@@ -40,6 +41,7 @@ class ModelSource:
     files: dict[str, Any]
     engine: EngineName
     training_free: bool
+    verified: Path | None = None  # the folder that the driver checked, if actors share its machine
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,12 @@ from grounding.pipeline.cluster import Node, live_nodes, ray
 from grounding.pipeline.decoding import DecodeActor
 from grounding.pipeline.messages import Crew, Handle, ModelSource, Report, Role, Settings
 
+ACTORS: dict[Role, Any] = {
+    "decode": DecodeActor,
+    "model": ModelActor,
+    "link": LinkActor,
+    "select": SelectActor,
+}
 _MOST_THREADS = 8  # beyond this, more model actors do better than more threads
 _DECODERS_A_CPU_MODEL = 2
 _DECODERS_A_HELPER = 4  # for each link actor and each select actor
@@ -131,7 +137,7 @@ class Pools:
                 "num_cpus": 0,
                 "num_gpus": math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4,
             }
-        actor = ray.remote(ModelActor).options(**resources, scheduling_strategy="SPREAD")
+        actor = ray.remote(ACTORS["model"]).options(**resources, scheduling_strategy="SPREAD")
         handle: Handle = actor.remote(
             self._settings, self._source, 1 if self.use_gpus else self._threads
         )
@@ -143,11 +149,10 @@ class Pools:
             return
         present = Counter(member.node for member in self.of(role))
         size: specs.PoolSize = getattr(self._sizes, role)
-        kind = {"decode": DecodeActor, "link": LinkActor, "select": SelectActor}[role]
         for _ in range(size.clamp(min(sum(by_node.values()), videos_left)) - present.total()):
             node = min(by_node, key=lambda node: present[node] / max(by_node[node], 1))
             present[node] += 1
-            actor = ray.remote(kind).options(
+            actor = ray.remote(ACTORS[role]).options(
                 num_cpus=0,
                 max_concurrency=2 if role == "decode" else 1,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),

@@ -75,6 +75,7 @@ class JobSpec(Strict):
     pools: Pools = Pools()
     attempts: PositiveInt = 3
     decode_timeout_s: PositiveFloat = 120.0
+    worker_timeout_s: PositiveFloat = 600.0
     commit_every_s: PositiveFloat = 45.0
 
     @field_validator("sentences", mode="before")

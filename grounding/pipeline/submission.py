@@ -18,6 +18,7 @@ from grounding.storage import Location
 from grounding.tables import read_text
 
 _ENTRYPOINT = "python -m grounding run --job job.json --address auto"
+_TIME_TO_COMMIT = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}  # Ray would kill a stopped job after 3 s
 
 
 @contextmanager
@@ -70,7 +71,8 @@ def submit(spec: JobSpec, address: str) -> str:
             values["videos"] = "videos.txt"
         Path(folder, "job.json").write_text(json.dumps(values, ensure_ascii=False), "utf-8")
         with jobs_api(address) as client:
-            runtime_env, metadata = {"working_dir": folder}, {"output": spec.output}
+            runtime_env = {"working_dir": folder, "env_vars": _TIME_TO_COMMIT}
+            metadata = {"output": spec.output}
             return str(
                 client.submit_job(
                     entrypoint=_ENTRYPOINT, runtime_env=runtime_env, metadata=metadata

@@ -1,6 +1,8 @@
 """A real Ray of several nodes, on loopback, with declared GPUs and token authentication."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +12,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.jobs import SENTENCES, answers, free_port, needs_namespace, run, spec_file, wait_until
+from tests.jobs import (
+    SENTENCES,
+    answers,
+    free_port,
+    needs_namespace,
+    run,
+    spec_file,
+    video_rows,
+    wait_until,
+)
 
 
 class Cluster:
@@ -134,3 +145,40 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     wait_until(lambda: "succeeded" in run("jobs", "list", *at))
     assert "12 ok" in run("jobs", "logs", job, *at)
     assert "already ended" in run("jobs", "stop", job, *at)
+
+
+@pytest.mark.slow
+@needs_namespace
+def test_a_node_that_joins_works_beside_the_first_and_a_stopped_job_commits(
+    cluster, archive, tmp_path
+):
+    cluster.add_gpu_node()
+    output, port, at = tmp_path / "out", free_port(), ("--address", cluster.url)
+    (tmp_path / "many").mkdir()
+    for number in range(1000):
+        os.link(archive / "cam0/00.mp4", tmp_path / f"many/{number}.mp4")
+    spec = tmp_path / "job.yaml"
+    spec.write_text(
+        f"sources: {tmp_path}/many\noutput: {output}\nsentences: a man\npreset: fast\n"
+        f"commit_every_s: 3600\nmetrics_port: {port}\npools: {{use_gpus: true}}"
+    )
+    job = run("submit", spec, *at).split()[-1]
+
+    def values(pattern):
+        page = urllib.request.urlopen(f"http://127.0.0.1:{port}").read().decode()
+        return [float(value) for value in re.findall(rf"grounding_{pattern}.* (\S+)", page)]
+
+    def nodes_detecting():
+        return sum(s > 0 for s in values('actor_busy_seconds_total.*stage="model"'))
+
+    wait_until(lambda: nodes_detecting() == 1)
+    cluster.add_gpu_node()
+    wait_until(lambda: nodes_detecting() == 2)
+    assert values('actors.*stage="model"') == [1, 1]
+
+    (done,) = wait_until(lambda: [n for n in values('videos_total.status="ok"') if n])
+    assert not video_rows(output)
+    assert "Stopping" in run("jobs", "stop", job, *at)
+    wait_until(lambda: "stopped" in run("jobs", "list", *at))
+    assert done <= len(video_rows(output)) < 1000
+    assert json.loads(run("status", output, "--json"))["state"] == "interrupted"

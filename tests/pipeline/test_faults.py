@@ -89,6 +89,22 @@ def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_pa
     )
 
 
+@pytest.mark.slow
+def test_a_model_actor_that_hangs_is_replaced(undisturbed, archive, tmp_path):
+    spec = spec_file(tmp_path, "worker_timeout_s: 10")
+    job = start(*job_command(archive, tmp_path / "out"), "--job", spec)
+    commit_more(tmp_path / "out")
+    hung = actors(job, "ModelActor")[0]
+    hung.suspend()
+    try:
+        assert "a model actor gave no answer for 10 s" in finish(job)
+        wait_until(lambda: is_gone(hung), 10)
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            hung.kill()
+    assert answers(tmp_path / "out") == answers(undisturbed)
+
+
 def test_files_that_crash_or_hang_the_decoder_fail_alone(undisturbed, archive, tmp_path):
     poison, pipe, output = (
         write_video(tmp_path / "a.mp4", real_frames()),
