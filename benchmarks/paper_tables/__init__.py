@@ -1,0 +1,1 @@
+"""Trains and scores STGRN's ablations and the papers' baselines."""

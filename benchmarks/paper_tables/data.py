@@ -1,0 +1,158 @@
+"""The scenes that all methods share: short simulated ones, or labelled video."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from grounding.choices import EngineName
+from grounding.cli.displays import step_display
+from grounding.cli.train import detection_for
+from grounding.errors import InputError
+from grounding.export.default import cached_bundle, default_recipe
+from grounding.language.values import Token
+from grounding.model.config import ModelConfig
+from grounding.training.config import Schedule, TrainingConfig, read_config
+from grounding.training.examples import Scene
+from grounding.training.footage import LabelledScenes
+from grounding.training.labelled import Corpus, load_labelled
+from grounding.training.loop import TrainingData
+from grounding.training.losses import LossWeights
+from grounding.training.simulator.detector import DIMENSIONS
+from grounding.training.sources import simulator
+
+PROPOSALS = 30  # a frame, in the supplement
+_REGIONS = 8
+_SECONDS = (4.0, 7.0)
+_NARROW = ModelConfig(
+    evidence=False,
+    width=24,
+    frame_width=32,
+    word_width=24,
+    clip_widths=(2, 3, 5, 7, 10, 13, 17, 22),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Data:
+    config: TrainingConfig
+    training: TrainingData
+    test: Sequence[Scene]
+    words: dict[str, Token]
+    appearance: int
+
+
+class _Kept(Sequence[Scene]):
+    """Each scene is simulated once in a process, however many networks learn from it."""
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self._scenes, self._made = scenes, dict[int, Scene]()
+
+    def __len__(self) -> int:
+        return len(self._scenes)
+
+    def __getitem__(self, index: int) -> Scene:
+        if index not in self._made:
+            self._made[index] = self._scenes[index]
+        return self._made[index]
+
+
+def simulated(folder: Path, *, quick: bool) -> tuple[Data, Data]:
+    """For the paper, and for the supplement. Test scenes have other seeds, and known wordings."""
+    steps, counts = (20, (40, 8, 16)) if quick else (1600, (2400, 60, 400))
+    schedule = Schedule(
+        steps=steps,
+        relation_steps=steps // 12,
+        validate_every=steps // 2,
+        workers=0,
+        learning_rate=0.006,
+        loss=LossWeights(),
+    )
+    config = TrainingConfig(output=str(folder), model=_NARROW, schedule=schedule)
+    assert config.simulated
+    make = partial(
+        simulator(config, config.simulated, detection_for(config)), false_share=0, seconds=_SECONDS
+    )
+    said = (example.cues.parse for scene in make(count=200, seed=0) for example in scene.examples)
+    words = {token.lemma: token for parse in said for token in parse.tokens}
+
+    def data(regions: int) -> Data:
+        train, validation, test = (
+            _Kept(make(count=count, seed=seed, regions=regions))
+            for seed, count in enumerate(counts)
+        )
+        return Data(config, TrainingData(train, train, validation), test, words, DIMENSIONS)
+
+    return data(_REGIONS), data(PROPOSALS)
+
+
+def labelled(file: str, folder: Path, motion: Path | None, *, quick: bool) -> tuple[Data, Data]:
+    config = read_config(file, output=str(folder))
+    if config.simulated or config.model.evidence or config.start_from:
+        raise InputError(f"{file} needs labelled videos, model.evidence: false and no start_from.")
+    brief = {"steps": 20, "relation_steps": 2} if quick else {}
+    config.schedule = config.schedule.model_copy(update={"false_share": 0.0} | brief)
+    paper = supplement = _load(config)
+    if not config.regions.imported:
+        recipe = default_recipe(EngineName.AUTO).model_copy(update={"regions": PROPOSALS})
+        bundle = str(cached_bundle(recipe, step_display).folder)
+        regions = config.regions.model_copy(update={"bundle": bundle})
+        supplement = _load(config.model_copy(update={"regions": regions, "visual_genome": None}))
+    return paper, _with_motion(supplement, motion) if motion else supplement
+
+
+def _load(config: TrainingConfig) -> Data:
+    detection = detection_for(config)
+    loaded, corpus = load_labelled(config, detection), Corpus(config, detection)
+    (clips,) = corpus.clips(corpus.labels(corpus.files.test or corpus.files.validation), most=16)
+    corpus.bad.report()
+
+    def true(scenes: Sequence[Scene]) -> LabelledScenes:
+        assert isinstance(scenes, LabelledScenes)
+        kept = (
+            replace(clip, sentences=[s for s in clip.sentences if s[1] and s[1].span_s])
+            for clip in scenes.clips
+        )
+        return LabelledScenes([clip for clip in kept if clip.sentences])
+
+    training = replace(
+        loaded.data, scenes=true(loaded.data.scenes), validation=true(loaded.data.validation)
+    )
+    return Data(config, training, true(LabelledScenes(clips)), loaded.words, loaded.appearance)
+
+
+class _Moving(LabelledScenes):
+    """Each region's vector is followed by its I3D features, from the nearest time that has any."""
+
+    def __init__(self, scenes: LabelledScenes, folder: Path) -> None:
+        super().__init__(scenes.clips)
+        self._folder = folder
+
+    def __getitem__(self, index: int) -> Scene:
+        scene, (_, label) = super().__getitem__(index), self.clips[index].sentences[0]
+        regions, file = scene.regions, (self._folder / label.video).with_suffix(".npz")
+        try:
+            with np.load(file) as given:
+                nearest = np.abs(regions.times_s[:, None] - given["times_s"]).argmin(1)
+                parts = [regions.embeddings, given["rgb"][nearest], given["flow"][nearest]]
+            units = [p / (np.linalg.norm(np.float32(p), axis=-1)[..., None] + 1e-6) for p in parts]
+            joined = (np.concatenate(units, -1) / np.sqrt(len(parts))).astype(np.float16)
+        except (OSError, KeyError, ValueError, IndexError) as error:
+            raise InputError(
+                f"{file} must hold times_s [N], and rgb and flow [N, "
+                f"{regions.shift.shape[1]}, D]: {error}"
+            ) from error
+        return replace(scene, regions=replace(regions, embeddings=joined))
+
+
+def _with_motion(data: Data, folder: Path) -> Data:
+    train, validation, test = (
+        _Moving(scenes, folder)
+        for scenes in (data.training.scenes, data.training.validation, data.test)
+    )
+    appearance = train[0].regions.embeddings.shape[-1]
+    return replace(
+        data, training=TrainingData(train, [], validation), test=test, appearance=appearance
+    )
