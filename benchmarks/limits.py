@@ -79,7 +79,7 @@ def _measure(name: str, source: Path, scratch: Path) -> None:
     ]
     command = [sys.executable, "-m", "grounding", "run", str(source), "-o", f"{source}.out", *flags]
     started, driver_bytes, all_bytes, driver_s = time.perf_counter(), 0, 0, 0.0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
         driver = psutil.Process(job.pid)
         while job.poll() is None:
             with contextlib.suppress(psutil.Error):
