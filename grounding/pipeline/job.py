@@ -118,7 +118,7 @@ class Job:
                 pools = Pools(
                     spec.pools,
                     settings,
-                    self._source(shares_machine=bool(environment)),
+                    self._source(shares_machine=bool(environment)),  # only a private Ray has one
                     ray.put(cues.result()),
                     can_grow=bool(spec.address),
                 )
