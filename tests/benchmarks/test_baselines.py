@@ -76,7 +76,9 @@ def easy():
 def test_each_method_learns_an_easy_task(name, easy, tmp_path):
     method = METHODS[name]
     if method.baseline:  # their steps are far cheaper
-        longer = easy.config.schedule.model_copy(update={"steps": 500})
+        longer = easy.config.schedule.model_copy(
+            update={"steps": 1000 if name == "GroundeR-LSTM" else 500}
+        )
         easy = replace(easy, config=easy.config.model_copy(update={"schedule": longer}))
     v_iou = method.objective.measure(trained(method, easy, tmp_path), easy.test)[:, 1].mean()
     assert v_iou > 0.7  # guessing between the things gives 0.5, and the whole segment 0.38

@@ -74,9 +74,10 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
         printed = run("export", "--recipe", RECIPES / f"{name}.yaml", "-o", tmp_path / "b", *videos)
         assert "mean IoU" in printed
         plain, bundle = bundle, open_bundle(tmp_path / "b")
-        assert (
-            bundle.graph("detector").stat().st_size < 0.6 * plain.graph("detector").stat().st_size
+        size, plain_size = (
+            b.manifest.parity.graphs["detector"].size_bytes for b in (bundle, plain)
         )
+        assert 0.4 * plain_size < size < 0.6 * plain_size
         assert (bundle.manifest.hash == plain.manifest.hash) == (name == "gpu-fp16")
     if name == "gpu-fp16":
         graph = onnx.shape_inference.infer_shapes(onnx.load(bundle.graph("detector"))).graph
