@@ -163,6 +163,8 @@ class Speed:
         def measure() -> list[float]:
             command, output = _job(self._footage, SENTENCES[:1]), self._timings.output("1-sentence")
             seconds, seen = _watched(command, output, 0.25)
+            if len(seen) < 2:
+                raise SystemExit("the footage is too short to have a steady state")
             first, last = min(seen), max(seen)
             return [seconds, (last - first) / (seen[last] - seen[first])]
 
