@@ -1,7 +1,9 @@
 """A model bundle: a folder of ONNX graphs and a tokenizer, with a manifest that describes them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -78,11 +80,12 @@ class Bundle:
         return max(shape.largest[0] for shape in self.manifest.shapes[name].values())
 
     def damaged_files(self) -> list[str]:
-        return [
-            name
-            for name, expected in self.manifest.files.items()
-            if not (self.folder / name).is_file() or sha256_of(self.folder / name) != expected
-        ]
+        def is_damaged(name: str) -> bool:
+            file = self.folder / name
+            return not file.is_file() or sha256_of(file) != self.manifest.files[name]
+
+        with ThreadPoolExecutor() as threads:
+            return list(compress(self.manifest.files, threads.map(is_damaged, self.manifest.files)))
 
     def verify(self) -> None:
         for name in self.damaged_files():

@@ -76,7 +76,8 @@ def load_models(
 
 def load_phrase_encoder(bundle: Bundle) -> PhraseEncoder:
     """Always on the CPU: it runs once a job."""
-    return PhraseEncoder(onnx_runtime.OnnxCpu(bundle.graph("text")), bundle.folder / TOKENIZER)
+    engine = onnx_runtime.OnnxCpu(bundle.graph("text"), brief=True)
+    return PhraseEncoder(engine, bundle.folder / TOKENIZER)
 
 
 def graph_opener(

@@ -9,21 +9,20 @@ import secrets
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
 os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
 
 import ray
-from ray._private import node as ray_node
 from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.errors import InputError
+from grounding.pipeline.lean_ray import without_helpers
 
 __all__ = ["Node", "answers", "connect", "live_nodes", "ray", "use_token"]
 
@@ -116,6 +115,11 @@ def _embedded() -> Iterator[None]:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            # Nothing reads a private Ray's own metrics or task history.
+            "RAY_enable_metrics_collection": "0",
+            "RAY_task_events_report_interval_ms": "0",
+            # A chunk's regions go in the reply itself, which is cheaper than shared memory.
+            "RAY_max_direct_call_object_size": str(2**20),
             "ORT_DISABLE_TELEMETRY": "1",
             "PYTHONUSERBASE": site.getuserbase(),
         }
@@ -123,7 +127,7 @@ def _embedded() -> Iterator[None]:
         with _environment(private):
             AuthenticationTokenLoader.instance().reset_cache()  # Ray keeps the first that it reads
             try:
-                with _environment({"HOME": home}), _without_helpers():
+                with _environment({"HOME": home}), without_helpers():
                     ray.init(
                         address="local",
                         include_dashboard=False,
@@ -135,18 +139,6 @@ def _embedded() -> Iterator[None]:
                 ray.shutdown()
                 ray_constants.ENABLE_RAY_CLUSTER = clustered
                 AuthenticationTokenLoader.instance().reset_cache()
-
-
-@contextmanager
-def _without_helpers() -> Iterator[None]:
-    """One private node needs no autoscaler, dashboard or log relay, and each is slow to start.
-
-    `ray.init` has no switch for them. Any that another version of Ray names otherwise just start.
-    """
-    with ExitStack() as stack:
-        for name in ("start_monitor", "start_api_server", "start_log_monitor"):
-            stack.enter_context(patch.object(ray_node.Node, name, create=True))
-        yield
 
 
 @contextmanager

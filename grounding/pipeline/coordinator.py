@@ -159,6 +159,7 @@ class Coordinator:
             self._pools.nodes = live_nodes()
             self._metrics.engine.labels(ready.engine).set(1)
             self._hooks.on_engine(ready)
+            self._ticked_at = 0.0  # the actors that go beside it can start now
 
     def _on_report(self, member: Member, report: Report) -> None:
         del self._asked_at[member]

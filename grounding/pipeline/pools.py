@@ -83,6 +83,10 @@ class Pools:
             self._start_model()
         hosts = Counter(m.node for m in models if m.node in self.nodes)
         if not hosts and not self._can_grow:  # one node: no need to wait and see where models go
+            if sum(node.cpus for node in self.nodes.values()) < len(ACTORS):
+                # The model loads slowest, so on few cores only one decoder starts beside it.
+                self._fill("decode", dict.fromkeys(self.nodes, 1), 1)
+                return self.members[before:]
             hosts = Counter(dict.fromkeys(self.nodes, wanted))
         decoders = {node: self._decoders(self.nodes[node], n) for node, n in hosts.items() if node}
         self._fill("decode", decoders, videos_left)
@@ -93,13 +97,16 @@ class Pools:
         return self.members[before:]
 
     def crew_for(self, decoder: Member) -> list[Member] | None:
-        """The least busy model, link and select actors, on the decoder's node where possible."""
+        """The least busy model, link and select actors, on the decoder's node where possible.
+
+        Detection need not wait for the later stages: calls to those queue while they start.
+        """
         crew = []
         for role in ("model", "link", "select"):
-            ready = [member for member in self.members if member.role == role and member.ready]
-            if not ready:
+            able = [m for m in self.of(role) if m.ready or role != "model"]
+            if not able:
                 return None
-            crew.append(min(ready, key=lambda member: (member.node != decoder.node, member.load)))
+            crew.append(min(able, key=lambda m: (not m.ready, m.node != decoder.node, m.load)))
         return crew
 
     def release_spare(self) -> None:
