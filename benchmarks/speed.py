@@ -190,9 +190,11 @@ def main() -> None:
     if not given.queries and {"presets", "peer"} & set(given.measures):
         parser.error("presets and peer need --queries")
     bundle_for(None, EngineName.AUTO, step_display)  # so that no timed run exports it
-    speed = Speed(given.footage, given.queries, Timings(given.output, given.rounds))
-    for name in given.measures:
-        MEASURES[name](speed)
+    for rounds in range(1, given.rounds + 1):  # in turns, since a machine's speed drifts
+        print(f"After round {rounds} of {given.rounds}:")
+        speed = Speed(given.footage, given.queries, Timings(given.output, rounds))
+        for name in given.measures:
+            MEASURES[name](speed)
 
 
 if __name__ == "__main__":
