@@ -14,7 +14,7 @@ from grounding.results.archive import Archive
 from grounding.results.clips import render_clip
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Row, light_rows, places_by_sentence, with_boxes
-from grounding.results.pictures import boxed_frame, clock, key_box
+from grounding.results.pictures import boxed_frames, clock, key_box
 
 _MOST_SENTENCES = 500
 _MOST_FAILURES = 200
@@ -72,7 +72,8 @@ def report_page(folder: OutputFolder, archive: Archive, limit: int) -> str:
 def _media(hit: Row, archive: Archive) -> dict[str, str]:
     try:
         video, picture = archive.locate(hit), io.BytesIO()
-        boxed_frame(video, key_box(hit), _CLIP_PX).save(picture, "JPEG", quality=80)
+        (frame,) = boxed_frames(video, [key_box(hit)], _CLIP_PX)
+        frame.save(picture, "JPEG", quality=80)
         clip = render_clip(video, hit, longest_side_px=_CLIP_PX, longest_s=_CLIP_S)
     except (GroundingError, OSError) as error:
         log.warning("no clip of %s: %s", hit["video_id"], error)
