@@ -7,6 +7,7 @@ benchmark resumes, and each preset's answers can be scored. `presets` and `peer`
 """
 
 import argparse
+import re
 import shutil
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from itertools import product
 from pathlib import Path
 
@@ -53,9 +55,7 @@ def _figures(metrics: str) -> dict[str, float]:
     }
 
 
-def _watched(
-    command: Sequence[str], output: Path, every_s: float
-) -> tuple[float, dict[int, float]]:
+def _watched(command: Sequence[str], output: Path) -> tuple[float, dict[int, float]]:
     """The command's time, and when its metrics first showed each count of detected frames."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -69,7 +69,7 @@ def _watched(
             with suppress(OSError), urllib.request.urlopen(address) as page:
                 if count := _figures(page.read().decode())["detected_frames_total"]:
                     seen.setdefault(int(count), time.perf_counter() - started)
-            time.sleep(every_s)
+            time.sleep(0.25)
     if job.returncode:
         raise subprocess.CalledProcessError(job.returncode, command)
     return time.perf_counter() - started, seen
@@ -146,23 +146,29 @@ class Speed:
         )
 
     def start(self) -> None:
-        """Frames are counted a chunk at a time, so the videos are cut to one frame each."""
+        """Frames are detected a chunk at a time, so the videos are cut to one frame each."""
         clips = self._timings.output("clips")
         clips.mkdir(exist_ok=True)
         for video in self._videos:
             _remux(video, clips / video.name, packets=1)
-        command, output = _job(clips, SENTENCES[:1]), self._timings.output("start")
-        (first_s,) = self._timings.medians(
-            "start", lambda: [min(_watched(command, output, 0.1)[1].values())]
-        )
-        print(f"the first detected frame is reported after {first_s:.1f} s")
+        output = self._timings.output("start")
+
+        def measure() -> list[float]:
+            shutil.rmtree(output, ignore_errors=True)
+            command, started = _job(clips, SENTENCES[:1], "-o", output, "--verbose"), time.time()
+            logged = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+            first = min(map(datetime.fromisoformat, re.findall(r"first frames at (\S+)", logged)))
+            return [first.timestamp() - started]
+
+        (first_s,) = self._timings.medians("start", measure)
+        print(f"the first frame is detected after {first_s:.1f} s")
 
     def _one_sentence(self) -> list[float]:
         """The command's time, and its frames a second from the first report to the last."""
 
         def measure() -> list[float]:
             command, output = _job(self._footage, SENTENCES[:1]), self._timings.output("1-sentence")
-            seconds, seen = _watched(command, output, 0.25)
+            seconds, seen = _watched(command, output)
             if len(seen) < 2:
                 raise SystemExit("the footage is too short to have a steady state")
             first, last = min(seen), max(seen)

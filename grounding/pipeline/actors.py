@@ -1,6 +1,7 @@
 """The model, link and select actors: thin wrappers that time the plain stages."""
 
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -45,6 +46,7 @@ class ModelActor(Actor):
     def __init__(self, settings: Settings, source: ModelSource, threads: int) -> None:
         super().__init__(settings)
         self._source, self._threads = source, threads
+        self._first_detection_at: float | None = None
 
     def start(self) -> Ready:
         from grounding.engines.loading import load_models
@@ -62,7 +64,9 @@ class ModelActor(Actor):
         from grounding.regions.detector import detect
 
         with self._watch.timing("detect", batch=len(chunk.pixels)):
-            return detect(self._models.detector, chunk)
+            regions = detect(self._models.detector, chunk)
+        self._first_detection_at = self._first_detection_at or time.time()
+        return regions
 
     def ground(self, graph: Graph, queries: list[int]) -> list[Scores]:
         with self._watch.timing("ground", batch=len(queries)):
@@ -70,7 +74,7 @@ class ModelActor(Actor):
 
     def report(self) -> Report:
         report = super().report()
-        report.gpus = gpu_readings()
+        report.gpus, report.first_detection_at = gpu_readings(), self._first_detection_at
         return report
 
     def _bundle(self) -> "Bundle":

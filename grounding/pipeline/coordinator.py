@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -163,6 +164,9 @@ class Coordinator:
 
     def _on_report(self, member: Member, report: Report) -> None:
         del self._asked_at[member]
+        if report.first_detection_at and not member.report.first_detection_at:
+            at = datetime.fromtimestamp(report.first_detection_at).astimezone()
+            log.info("a model actor detected its first frames at %s", at.isoformat())
         member.report = report
         self._metrics.take(report, member.role, self._node_name(member))
         self._tracker.add_busy(member.role, sum(seconds for _, seconds in report.timings))

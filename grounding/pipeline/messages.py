@@ -92,4 +92,5 @@ class Report:
     share_done: float = 0.0
     stuck_s: float = 0.0
     chunks_waiting: int = 0
+    first_detection_at: float | None = None  # of a model actor, in seconds since the epoch
     gpus: list[tuple[str, float, int]] = field(default_factory=list)  # id, load, bytes in use
