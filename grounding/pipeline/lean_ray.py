@@ -5,6 +5,7 @@ reaches into Ray, and only into the version that it is tested on: any other star
 """
 
 import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,8 +27,9 @@ _AGENTS = {
     ),
     "--runtime_env_agent_command": ("runtime_env_agent_port",),
 }
-# The raylet insists on running something. This waits on its input, which the raylet holds open.
-_IDLE = "sh -c cat"
+# The raylet insists on running something, and dies with it. This waits on its input, which the
+# raylet holds open. It ignores Ctrl-C, since a shell may undo the block that Ray puts on that.
+_IDLE = shlex.join(["sh", "-c", 'trap "" INT; exec cat'])
 _NO_PORT = -1  # what Ray's own minimal install announces
 _REGISTERS_WITHIN_S = 1.0
 
