@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from av import VideoFrame
 from PIL import Image, ImageDraw, ImageFont
 
 from grounding.errors import GroundingError
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Row
 from grounding.storage import Location
+from grounding.video.picture import Display
 from grounding.video.reader import VideoReader
 from grounding.video.values import SLACK_S
 
@@ -44,17 +46,8 @@ def boxed_frames(
     waiting = deque(boxes)
     with video.open() as file, VideoReader(file, threads=0) as reader:
         for time_s, frame in reader.frames_between(boxes[0]["time_s"], float("inf")):
-            display = reader.display
-            scale = width_px / max(display.width, display.height)
-            size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
             while time_s >= waiting[0]["time_s"] - SLACK_S:
-                box, picture = waiting.popleft(), Image.fromarray(display.render(frame, *size))
-                ImageDraw.Draw(picture).rectangle(
-                    [box[name] * scale for name in CORNERS],
-                    outline=BOX_COLOUR,
-                    width=max(width_px // 240, 2),
-                )
-                yield picture
+                yield _boxed(frame, reader.display, waiting.popleft(), width_px)
                 if not waiting:
                     return
     raise GroundingError("the video is shorter than it was")
@@ -109,6 +102,16 @@ def _neighbours(hits: Sequence[Row]) -> list[list[int]]:
         runs[-1].append(number)
         last_id, last_s = video_id, time_s
     return runs
+
+
+def _boxed(frame: VideoFrame, display: Display, box: dict[str, Any], width_px: int) -> Image.Image:
+    scale = width_px / max(display.width, display.height)
+    size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
+    picture = Image.fromarray(display.render(frame, *size))
+    ImageDraw.Draw(picture).rectangle(
+        [box[name] * scale for name in CORNERS], outline=BOX_COLOUR, width=max(width_px // 240, 2)
+    )
+    return picture
 
 
 def _captioned(hit: Row, frame: Image.Image) -> bytes:

@@ -10,8 +10,9 @@ import av
 import numpy as np
 import pytest
 
-from grounding.results.pictures import BOX_COLOUR
+from grounding.results.pictures import BOX_COLOUR, boxed_frames
 from grounding.results.schema import failed_rows
+from grounding.storage import Location
 from grounding.video.finding import find_videos
 from tests.builders import rows_of, tube, write_output
 from tests.footage import write_video
@@ -63,6 +64,18 @@ def output(tmp_path_factory):
     failed.video["video_id"] = "c.mp4"
     write_output(folder / "out", [*rows, failed])
     return folder / "out"
+
+
+def test_one_pass_pictures_each_box_on_its_own_frame(output):
+    boxes = [
+        {"time_s": stamp / 25, "x1": 20 + 4 * stamp, "y1": 48, "x2": 60 + 4 * stamp, "y2": 88}
+        for stamp in (5, 5, 20, 45)
+    ]
+    pictures = boxed_frames(Location.parse(output.parent / "moved/a.mov"), boxes, 320)
+    for box, picture in zip(boxes, pictures, strict=True):
+        assert picture.getpixel((box["x1"], 68)) == BOX_COLOUR
+        white = np.flatnonzero(np.asarray(picture)[68].min(-1) > 200)
+        assert white.mean() == pytest.approx(box["x1"] + 20, abs=1.5)
 
 
 def test_the_table_filters_and_prints_text_as_text(output):
