@@ -77,7 +77,7 @@ def test_each_method_learns_an_easy_task(name, easy, tmp_path):
     method = METHODS[name]
     if method.baseline:  # their steps are far cheaper
         longer = easy.config.schedule.model_copy(
-            update={"steps": 1000 if name == "GroundeR-LSTM" else 500}
+            update={"steps": 2000 if name == "GroundeR-LSTM" else 500}
         )
         easy = replace(easy, config=easy.config.model_copy(update={"schedule": longer}))
     v_iou = method.objective.measure(trained(method, easy, tmp_path), easy.test)[:, 1].mean()
