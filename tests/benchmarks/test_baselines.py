@@ -30,6 +30,8 @@ NOUNS = "dog cat horse bird car ball toy cup".split()
 CUES = prepare([parse(f"a {noun}") for noun in NOUNS], encode_text)
 FRAMES, COUNT = 8, 4
 COLUMNS = np.float32([(n / COUNT, 0.2, (n + 1) / COUNT, 0.8) for n in range(COUNT)])
+# These learn slowly, and half-way there a CPU's rounding decides their score.
+MORE_STEPS = {"GroundeR-LSTM": 2000, "GroundeR-NetVLAD": 2000, "layers-5": 500}
 
 
 def easy_scene(seed):
@@ -75,10 +77,8 @@ def easy():
 @pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.seed])
 def test_each_method_learns_an_easy_task(name, easy, tmp_path):
     method = METHODS[name]
-    if method.baseline:  # their steps are far cheaper
-        longer = easy.config.schedule.model_copy(
-            update={"steps": 2000 if name == "GroundeR-LSTM" else 500}
-        )
+    if method.baseline or name in MORE_STEPS:  # a baseline's steps are far cheaper
+        longer = easy.config.schedule.model_copy(update={"steps": MORE_STEPS.get(name, 500)})
         easy = replace(easy, config=easy.config.model_copy(update={"schedule": longer}))
     v_iou = method.objective.measure(trained(method, easy, tmp_path), easy.test)[:, 1].mean()
     assert v_iou > 0.7  # guessing between the things gives 0.5, and the whole segment 0.38
