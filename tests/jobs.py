@@ -10,6 +10,7 @@ import time
 import psutil
 import pyarrow.parquet as pq
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.isolated import FLAG
 
@@ -71,6 +72,16 @@ def video_rows(output):
     rows = pq.read_table(output / "videos").to_pylist()
     assert len({row["video_id"] for row in rows}) == len(rows)
     return {row["video_id"]: row for row in rows}
+
+
+def metric(output, name, **labels):
+    families = text_string_to_metric_families((output / "metrics.prom").read_text())
+    return sum(
+        s.value
+        for f in families
+        for s in f.samples
+        if s.name == f"grounding_{name}" and labels.items() <= s.labels.items()
+    )
 
 
 def actors(process, name):

@@ -10,12 +10,11 @@ import numpy as np
 import polars
 import pytest
 from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
 
 import grounding
 from grounding.geometry import iou, span_iou
 from tests.footage import real_frames, write_video
-from tests.jobs import SENTENCES, answers, job_command, run, video_rows
+from tests.jobs import SENTENCES, answers, job_command, metric, run, video_rows
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +33,6 @@ def demo(bundle, tmp_path_factory):
     ]
     printed = run("demo", "-o", folder / "out", wrapper=trace if shutil.which("strace") else ())
     return folder / "out", printed
-
-
-def metric(output, name, **labels):
-    families = text_string_to_metric_families((output / "metrics.prom").read_text())
-    return sum(
-        s.value
-        for f in families
-        for s in f.samples
-        if s.name == f"grounding_{name}" and labels.items() <= s.labels.items()
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,128 @@
+"""What commit 46ba6f1 stored and offered must open, resume and run with the present code."""
+
+import json
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import grounding
+from grounding.export.recipe import read_recipe
+from grounding.samples import sample_clip
+from tests.jobs import answers, metric, run, video_rows
+from tests.released.interface import interface
+
+V1 = Path(__file__).with_name("v1")
+DEFAULT_JOB = ("run", "videos", "-q", "a man in a suit", "-q", "an elephant", "--preset", "fast")
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """The working directory is a copy of all that was stored, with its one video."""
+    folder = shutil.copytree(V1, tmp_path / "stored")
+    shutil.unpack_archive(folder / "bundle.zip", folder / "bundle")
+    (folder / "videos").mkdir()
+    shutil.copy(sample_clip("carphone_pristine.mp4"), folder / "videos/carphone.mp4")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def add_video(stored):
+    shutil.copy(sample_clip("carphone_distorted.mp4"), stored / "videos/new.mp4")
+
+
+def rows_of_carphone(output):
+    return [row for row in answers(output) if row["video_id"] == "carphone.mp4"]
+
+
+def test_no_name_flag_column_or_metric_is_gone_or_changed(undisturbed):
+    now, released = interface(undisturbed), json.loads((V1 / "interface.json").read_text())
+    assert [item for part in released for item in released[part] if item not in now[part]] == []
+
+
+def test_the_fixtures_hold_no_path_of_the_machine_that_made_them():
+    with zipfile.ZipFile(V1 / "bundle.zip") as bundle:
+        contents = [bundle.read(name) for name in bundle.namelist()]
+    contents += [file.read_bytes() for file in V1.rglob("*") if file.is_file()]
+    assert not re.findall(rb"/(?:home|root|tmp|work|Users|site-packages)/", b"".join(contents))
+    assert grounding.load_videos(V1 / "output")["video"].to_pylist() == [
+        "/stored/videos/carphone.mp4"
+    ]
+
+
+def test_an_output_opens_in_every_command(stored):
+    tubes = grounding.load_results("output")
+    assert (len(tubes), len(grounding.load_videos("output"))) == (6, 1)
+    assert json.loads(run("status", "output", "--json"))["by_status"] == {"ok": 1}
+    assert len(run("results", "output", "--format", "jsonl").splitlines()) == 6
+    run("report", "output", "--source", "videos", "--limit", 1)
+    assert "data:video/mp4" in (stored / "output/report.html").read_text()
+    assert Path(
+        run("render", "output", "--source", "videos", "--sentence", "window").split()[0]
+    ).exists()
+
+
+def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
+    add_video(stored)
+    assert "2 ok, 0 partial, 0 failed (1 in this run)" in run("run", "--job", "job.yaml")
+    assert rows_of_carphone(stored / "output") == answers(V1 / "output")
+    assert len(answers(stored / "output")) == 10  # one query names the first video alone
+
+
+def test_an_index_and_a_bundle_give_the_answers_that_they_gave(stored):
+    run("run", "--job", "job.yaml", "-o", "again")
+    assert metric(stored / "again", "index_lookups_total", result="hit") == 1
+    assert metric(stored / "again", "detected_frames_total") == 0
+    for new, old in zip(answers(stored / "again"), answers(V1 / "output"), strict=True):
+        assert new | {"score": 0, "boxes": []} == old | {"score": 0, "boxes": []}
+        assert new["score"] == pytest.approx(old["score"], abs=1e-4)
+        assert new["boxes"] == [pytest.approx(box, abs=1e-3) for box in old["boxes"]]
+
+
+def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(bundle, stored):
+    run(*DEFAULT_JOB, "-o", "again", "--index", "default-index")
+    assert metric(stored / "again", "detected_frames_total") == 0
+    found = {row["sentence"]: row["found"] for row in answers(stored / "again")}
+    assert found == {"a man in a suit": True, "an elephant": False}
+
+    add_video(stored)
+    assert "(1 in this run)" in run(*DEFAULT_JOB, "-o", "default-output")
+    assert rows_of_carphone(stored / "default-output") == answers(V1 / "default-output")
+    assert set(video_rows(stored / "default-output")) == {"carphone.mp4", "new.mp4"}
+
+
+def test_a_training_run_resumes_and_its_checkpoints_are_scored(stored):
+    before = (stored / "training/last.safetensors").read_bytes()
+    assert "Best validation" in run("train", "training.yaml")
+    assert (stored / "training/last.safetensors").read_bytes() != before
+    scoring = ("evaluate", "--config", "training.yaml", "--json", "--checkpoint")
+    for checkpoint in ("checkpoint.safetensors", V1 / "training/best.safetensors"):
+        (line,) = json.loads(run(*scoring, checkpoint))["tables"]["key-frames"]
+        assert (line["count"], line["figures"]["m_tIoU"]["value"] > 0) == (1, True)
+
+
+def test_a_recipe_is_read_as_it_was_written():
+    assert (
+        read_recipe(str(V1 / "recipe.yaml")).model_dump().items()
+        >= {
+            "precision": "fp32",
+            "regions": 4,
+            "max_batch": 1,
+            "max_patches": 240,
+            "max_error": 0.001,
+            "min_tube_iou": 0.99,
+            "check_frames": 4,
+            "calibration_frames": 4,
+        }.items()
+    )
+
+
+@pytest.mark.slow
+def test_a_checkpoint_is_exported_by_a_recipe_over_its_old_bundle(stored):
+    run("export", "checkpoint.safetensors", "--recipe", "recipe.yaml", "-o", "bundle")
+    tubes = grounding.ground(
+        "videos/carphone.mp4", "a man in a suit", model="bundle", preset="fast"
+    )
+    assert tubes["found"].to_pylist() == [True]

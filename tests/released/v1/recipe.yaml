@@ -1,0 +1,9 @@
+format_version: 1
+precision: fp32
+regions: 4
+max_batch: 1
+max_patches: 240
+max_error: 0.001
+min_tube_iou: 0.99
+check_frames: 4
+calibration_frames: 4
