@@ -21,14 +21,14 @@ import numpy as np
 
 from grounding.cli.displays import step_display
 from grounding.graph.windows import TimeRange
-from grounding.launch import launch
 from grounding.pipeline import pools
 from grounding.pipeline.actors import Actor
 from grounding.pipeline.decoding import DecodeActor
-from grounding.pipeline.messages import Crew, Finished, Settings, Task
-from grounding.pipeline.planning import Planner
+from grounding.pipeline.launch import launch
+from grounding.pipeline.messages import Crew, Finished, Settings
 from grounding.pipeline.progress import Progress
-from grounding.pipeline.spec import make_spec
+from grounding.planning.plan import Planner, Task
+from grounding.planning.spec import make_spec
 from grounding.regions.values import Regions
 from grounding.video.sampling import CHUNK_FRAMES
 from grounding.video.values import VideoFacts

@@ -16,9 +16,9 @@ from itertools import islice
 import av
 
 from grounding.choices import Preset
-from grounding.samples import sample_clip
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
+from grounding.video.samples import sample_clip
 from grounding.video.sampling import Sampler
 from grounding.video.values import SAMPLE_FPS
 

@@ -16,15 +16,15 @@ import torch
 from PIL import Image
 from transformers import OwlViTForObjectDetection
 
+from grounding.bundles.loading import load_models
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
-from grounding.engines.loading import load_models
-from grounding.launch import bundle_for
-from grounding.regions.detector import detect
-from grounding.regions.pretrained import fetch
-from grounding.samples import sample_clip
+from grounding.detectors.owlvit.detection import detect
+from grounding.detectors.owlvit.pretrained import fetch
+from grounding.pipeline.launch import bundle_for
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
+from grounding.video.samples import sample_clip
 from grounding.video.sampling import Sampler
 from grounding.video.values import SAMPLE_FPS, FrameChunk, Sampling
 

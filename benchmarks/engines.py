@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from grounding.bundles.precision import in_half
+from grounding.detectors.owlvit.network import seeded_detector
+from grounding.detectors.owlvit.towers import IMAGE_SHAPE, PATCH_PX
 from grounding.engines.base import Engine
-from grounding.engines.precision import in_half
 from grounding.engines.pytorch import Torch
-from grounding.regions.network import seeded_detector
-from grounding.regions.owlvit import IMAGE_SHAPE, PATCH_PX
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -44,10 +44,10 @@ def _engines(
 ) -> Iterator[tuple[str, Engine]]:
     if device == "cuda" and find_spec("onnx") and find_spec("onnxruntime"):
         from grounding.engines.onnx_runtime import OnnxCuda
-        from grounding.engines.tensorrt.engine import Libraries, open_plan
+        from grounding.engines.tensorrt.caching import Libraries, open_plan
         from grounding.export.graphs import write_graph
         from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
-        from grounding.files import sha256_of
+        from grounding.io.files import sha256_of
         from grounding.model.config import ModelConfig
 
         axes, file = axes_of("detector", ModelConfig(), 20), folder / "detector.onnx"

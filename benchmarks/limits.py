@@ -21,16 +21,16 @@ import numpy as np
 import psutil
 import torch
 
+from grounding.bundles.manifest import MANIFEST
 from grounding.cli.displays import step_display
-from grounding.engines.bundle import MANIFEST
+from grounding.detectors.owlvit.network import seeded_detector
+from grounding.detectors.owlvit.towers import TowerShape
 from grounding.export.default import cached_bundle
 from grounding.export.graphs import write_graph
 from grounding.export.recipe import CPU_FP32
 from grounding.export.shapes import axes_of, seeded_inputs
-from grounding.files import sha256_of
-from grounding.regions.network import seeded_detector
-from grounding.regions.owlvit import TowerShape
-from grounding.samples import sample_clip
+from grounding.io.files import sha256_of
+from grounding.video.samples import sample_clip
 
 
 def _light_bundle(folder: Path) -> None:

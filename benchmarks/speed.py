@@ -23,11 +23,11 @@ import av
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.timing import Timings, python
+from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
 from grounding.cli.displays import step_display
-from grounding.engines.loading import load_models
-from grounding.launch import bundle_for
-from grounding.regions.detector import detect
+from grounding.detectors.owlvit.detection import detect
+from grounding.pipeline.launch import bundle_for
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler

@@ -9,20 +9,20 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from grounding.bundles.loading import Models, load_models, load_phrase_encoder
+from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, EngineName
-from grounding.engines.bundle import Bundle
-from grounding.engines.loading import Models, load_models, load_phrase_encoder
+from grounding.detectors.owlvit.detection import detect
 from grounding.errors import InputError
-from grounding.launch import bundle_for, launch
-from grounding.model.cues import TextEncoder, prepare
+from grounding.evidence.encoding import TextEncoder, prepare
 from grounding.pipeline.job import JobSummary
-from grounding.pipeline.planning import Planner
-from grounding.pipeline.queries import read_queries
-from grounding.pipeline.spec import make_spec
-from grounding.regions.detector import detect
+from grounding.pipeline.launch import bundle_for, launch
+from grounding.planning.plan import Planner
+from grounding.planning.queries import read_queries
+from grounding.planning.spec import make_spec
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import Answer, finished_rows
-from grounding.search import in_process, search_video
+from grounding.search.video import in_process, search_video
 from grounding.video.finding import find_videos
 from grounding.video.presets import sampling_of
 from grounding.video.reader import VideoReader

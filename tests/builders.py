@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from grounding.io.storage import Location
 from grounding.regions.values import Regions
 from grounding.results.schema import Answer, finished_rows
-from grounding.storage import Location
 from grounding.training.simulator.detector import encode_text
 from grounding.tubes.values import Tube
 from grounding.video.finding import VideoFile

@@ -33,22 +33,22 @@ def bundle():
 
 @pytest.fixture(scope="session")
 def models(bundle):
+    from grounding.bundles.loading import load_models
     from grounding.choices import EngineName
-    from grounding.engines.loading import load_models
 
     return load_models(bundle, EngineName.ONNX_CPU)
 
 
 @pytest.fixture(scope="session")
 def bikes():
-    from grounding.samples import sample_clip
+    from grounding.video.samples import sample_clip
 
     return sample_clip("bikes.mp4")
 
 
 @pytest.fixture(scope="session")
 def bikes_regions(models, bikes):
-    from grounding.regions.detector import detect
+    from grounding.detectors.owlvit.detection import detect
     from grounding.regions.values import Regions
     from tests.footage import sample
 

@@ -6,8 +6,8 @@ from functools import cache
 import av
 import numpy as np
 
-from grounding.samples import sample_clip
 from grounding.video.reader import VideoReader
+from grounding.video.samples import sample_clip
 from grounding.video.sampling import Sampler
 from grounding.video.values import Sampling
 

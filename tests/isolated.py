@@ -24,7 +24,7 @@ def main():
 
     prepare = (
         "from huggingface_hub import snapshot_download as get;"
-        "from grounding.regions.identity import DETECTOR as d;"
+        "from grounding.detectors.owlvit.identity import DETECTOR as d;"
         "get(d.name, revision=d.revision, allow_patterns=['*.json', '*.txt', '*.safetensors'])"
     )
     subprocess.run([sys.executable, "-c", prepare], check=False)

@@ -15,7 +15,7 @@ import yaml
 
 from grounding.cli.main import app
 from grounding.evaluation.labels import BadRecords, read_labels
-from grounding.pipeline.spec import JobSpec, make_spec
+from grounding.planning.spec import JobSpec, make_spec
 from grounding.training.config import read_config
 
 ROOT = Path(__file__).parents[1]

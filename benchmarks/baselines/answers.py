@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grounding.model.cues import Cues
+from grounding.evidence.encoding import Cues
 from grounding.training.examples import Answer, Scene
 from grounding.training.validation import overlaps
 from grounding.tubes.paths import Indices

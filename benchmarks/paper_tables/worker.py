@@ -13,8 +13,8 @@ from benchmarks.baselines.trivial import guess
 from benchmarks.paper_tables.data import Data
 from benchmarks.paper_tables.methods import METHODS, trained
 from benchmarks.paper_tables.scoring import score
-from grounding.files import write_whole
 from grounding.geometry import Floats
+from grounding.io.files import write_whole
 
 _data: tuple[Data, Data]  # of a worker: the paper's and the supplement's
 

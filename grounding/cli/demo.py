@@ -17,8 +17,8 @@ def demo(
 ) -> None:
     """Ask three sentences of a sample clip. One of them is not there."""
     start_logging(verbose)
-    from grounding.pipeline.spec import make_spec
-    from grounding.samples import sample_clip
+    from grounding.planning.spec import make_spec
+    from grounding.video.samples import sample_clip
 
     run_and_show(
         make_spec(None, sources=[str(sample_clip("bikes.mp4"))], sentences=SENTENCES, output=output)

@@ -98,7 +98,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 
 def print_hits(hits: Sequence[dict[str, Any]]) -> None:
-    from grounding.results.pictures import CORNERS, clock, key_box
+    from grounding.report.pictures import CORNERS, clock, key_box
 
     rows = []
     for hit in hits:

@@ -8,7 +8,7 @@ from grounding.cli.terminal import Verbose, start_logging
 def doctor(verbose: Verbose = False) -> None:
     """Check drivers, libraries, engines, decoders and caches."""
     start_logging(verbose)
-    from grounding.checkup import examine
+    from grounding.cli.checkup import examine
     from grounding.cli.displays import print_table
 
     findings = list(examine())

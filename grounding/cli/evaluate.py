@@ -48,7 +48,7 @@ def evaluate(
 
     if checkpoint:
         from grounding.cli.train import detection_for
-        from grounding.samples import DEFAULT_CHECKPOINT
+        from grounding.model.default import DEFAULT_CHECKPOINT
         from grounding.training.config import read_config
         from grounding.training.held_out import score_checkpoint
 

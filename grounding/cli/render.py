@@ -27,11 +27,11 @@ def render(
 ) -> None:
     """Write the best hits as H.264 clips with their boxes drawn."""
     start_logging(verbose)
-    from grounding.results.archive import Archive
+    from grounding.io.storage import Location
+    from grounding.report.locating import Archive
+    from grounding.report.rendering import render_hits
     from grounding.results.folder import OutputFolder
     from grounding.results.hits import Filter, light_rows
-    from grounding.results.rendering import render_hits
-    from grounding.storage import Location
 
     job = OutputFolder.of_job(folder)
     rows = Filter(sentence, video, min_score).apply(light_rows(job)).drop_null()

@@ -23,10 +23,10 @@ def report(
 ) -> None:
     """Write one self-contained page of a job's best hits."""
     start_logging(verbose)
-    from grounding.results.archive import Archive
+    from grounding.io.storage import Location
+    from grounding.report.locating import Archive
+    from grounding.report.page import report_page
     from grounding.results.folder import OutputFolder
-    from grounding.results.report import report_page
-    from grounding.storage import Location
 
     job = OutputFolder.of_job(folder)
     file = Location.parse(output) if output else job.location / "report.html"

@@ -52,10 +52,10 @@ def results(
     if form is Format.MOT and not output:
         raise InputError("MOT is a file for each video. Name a folder with -o.")
     from grounding.cli.displays import print_hits
-    from grounding.results import formats
+    from grounding.io.storage import Location
+    from grounding.report import formats
     from grounding.results.folder import OutputFolder
     from grounding.results.hits import Filter, light_rows, with_boxes
-    from grounding.storage import Location
 
     source = OutputFolder.of_job(folder)
     everything = light_rows(source)

@@ -12,7 +12,7 @@ from grounding.cli.terminal import LogJson, Verbose, plain, start_logging
 from grounding.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
-    from grounding.pipeline.spec import JobSpec
+    from grounding.planning.spec import JobSpec
 
 _FAILURES_SHOWN = 8
 
@@ -83,7 +83,7 @@ def run(
         raise InputError(
             'name the videos and an output folder: grounding run VIDEOS -q "a red car" -o OUT'
         )
-    from grounding.pipeline.spec import make_spec
+    from grounding.planning.spec import make_spec
 
     _import_nltk_lightly()
     spec = make_spec(
@@ -109,7 +109,7 @@ def run(
         metrics_host=metrics_host,
     )
     if dry_run:
-        from grounding.pipeline.estimate import describe
+        from grounding.planning.estimate import describe
 
         print("\n".join(map(plain, describe(spec))))
     else:
@@ -128,10 +128,11 @@ def _import_nltk_lightly() -> None:
 
 def run_and_show(spec: "JobSpec") -> None:
     from grounding.cli.displays import job_display, print_hits, print_table, step_display
-    from grounding.pipeline.planning import Planner
+    from grounding.planning.plan import Planner
 
     planner = Planner(spec)
-    from grounding.launch import highlights, launch  # only now: a typing error is told at once
+    from grounding.pipeline.launch import launch  # only now: a typing error is told at once
+    from grounding.report.highlights import highlights
 
     try:
         summary = launch(spec, planner, step_display, job_display)

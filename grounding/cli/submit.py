@@ -13,7 +13,7 @@ def submit(
 ) -> None:
     """Start a job on a Ray cluster, and print its id."""
     start_logging(verbose)
-    from grounding.pipeline.spec import make_spec
+    from grounding.planning.spec import make_spec
 
     checked = make_spec(spec)
     from grounding.pipeline import submission

@@ -47,11 +47,11 @@ def detection_for(config: "TrainingConfig") -> "Detection":
     """The detector is prepared only if the data needs it."""
     from functools import cache
 
+    from grounding.bundles.loading import load_phrase_encoder
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
-    from grounding.engines.loading import load_phrase_encoder
-    from grounding.indexing import Indexer
-    from grounding.launch import bundle_for
+    from grounding.pipeline.launch import bundle_for
+    from grounding.training.indexing import Indexer
     from grounding.training.sources import Detection
 
     bundle = cache(lambda: bundle_for(config.regions.bundle, EngineName.AUTO, step_display))

@@ -1,1 +1,1 @@
-"""Bundles of exported graphs, and the runtimes that execute them."""
+"""The runtimes that execute a graph: ONNX Runtime, TensorRT and PyTorch."""

@@ -1,11 +1,20 @@
 """The one interface to every runtime."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeRange:
+    smallest: Shape
+    usual: Shape
+    largest: Shape
 
 
 class Engine(Protocol):

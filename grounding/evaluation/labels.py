@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from grounding.geometry import Floats, interpolate
-from grounding.storage import Location
-from grounding.tables import read_lines
+from grounding.io.storage import Location
+from grounding.io.tables import read_lines
 
 _NAMED_IN_THE_LOG = 10
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from grounding.evaluation.figures import Line, by_group, presence, summarise
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.overlaps import Guess, Protocol
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
+from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
-from grounding.storage import Location
 
 log = logging.getLogger(__name__)
 

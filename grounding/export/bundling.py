@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from grounding.choices import EngineName, Preset
-from grounding.engines.base import Engine
-from grounding.engines.bundle import (
+from grounding.bundles.loading import graph_opener
+from grounding.bundles.manifest import (
     CHECKPOINT,
     MANIFEST,
     REFERENCE,
@@ -24,24 +23,26 @@ from grounding.engines.bundle import (
     Manifest,
     Parity,
 )
-from grounding.engines.loading import engine_problem, graph_opener
-from grounding.engines.precision import in_half
+from grounding.bundles.precision import in_half
+from grounding.bundles.reference import pack_references
+from grounding.choices import EngineName, Preset
+from grounding.detectors.owlvit.detection import PhraseEncoder, detector_inputs
+from grounding.detectors.owlvit.identity import DETECTOR, EMBEDDING
+from grounding.detectors.owlvit.pretrained import load_pretrained
+from grounding.engines.availability import engine_problem
+from grounding.engines.base import Engine
 from grounding.engines.pytorch import Torch
-from grounding.engines.reference import pack_references
 from grounding.errors import GroundingError, InputError
 from grounding.export import parity, quantising
 from grounding.export.graphs import WEIGHTS, set_weights_apart, write_graph
 from grounding.export.recipe import Recipe
 from grounding.export.shapes import SIZES, axes_of, seeded_inputs, shape_ranges
-from grounding.files import sha256_of
+from grounding.io.files import sha256_of
+from grounding.io.storage import Location
 from grounding.model.checkpoint import load_checkpoint
 from grounding.model.graphs import RelationLabeller
-from grounding.regions.detector import PhraseEncoder, detector_inputs
-from grounding.regions.identity import DETECTOR, EMBEDDING
-from grounding.regions.pretrained import load_pretrained
-from grounding.samples import CLIPS, sample_clip
-from grounding.storage import Location
 from grounding.video.presets import SAMPLINGS
+from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
 
 Report = Callable[[str], None]  # told what is about to be done; called STEPS times

@@ -9,14 +9,14 @@ from pathlib import Path
 import filelock
 
 from grounding import __version__
+from grounding.bundles.manifest import Bundle, open_bundle
 from grounding.choices import EngineName
-from grounding.engines.bundle import Bundle, open_bundle
+from grounding.detectors.owlvit.identity import DETECTOR
 from grounding.engines.devices import cuda_problem
 from grounding.errors import InputError
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe
-from grounding.files import cache_folder, sha256_of
-from grounding.regions.identity import DETECTOR
-from grounding.samples import DEFAULT_CHECKPOINT
+from grounding.io.files import cache_folder, sha256_of
+from grounding.model.default import DEFAULT_CHECKPOINT
 
 # Given the number of steps, it gives a function to call as each begins.
 StepDisplay = Callable[[int], AbstractContextManager[Callable[[str], None]]]

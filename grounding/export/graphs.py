@@ -10,7 +10,7 @@ import torch
 from grounding.engines.base import Arrays
 from grounding.engines.pytorch import named_outputs
 from grounding.export.shapes import Axes
-from grounding.files import sha256_of
+from grounding.io.files import sha256_of
 
 _OPSET = 17
 WEIGHTS = ".weights"

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from grounding.engines.base import Arrays, Engine
-from grounding.engines.bundle import GraphName, ShapeRange
-from grounding.engines.reference import max_error
+from grounding.bundles.manifest import GraphName
+from grounding.bundles.reference import max_error
+from grounding.detectors.owlvit.detection import detect
+from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
+from grounding.evidence.encoding import TextEncoder, prepare
 from grounding.export.shapes import Size, seeded_inputs
 from grounding.geometry import iou
 from grounding.graph.windows import WHOLE_VIDEO
+from grounding.io.storage import Location
 from grounding.language.parsing import parse
 from grounding.model.config import ModelConfig
-from grounding.model.cues import TextEncoder, prepare
 from grounding.model.grounder import Trained
-from grounding.regions.detector import detect
-from grounding.search import in_process, search_video
-from grounding.storage import Location
+from grounding.search.video import in_process, search_video
 from grounding.tubes.joining import Wanted
 from grounding.tubes.values import Tube
 from grounding.video.reader import VideoReader

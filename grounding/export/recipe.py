@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from grounding.engines.bundle import Precision
-from grounding.specs import Strict, read_yaml, validate
+from grounding.bundles.manifest import Precision
+from grounding.io.yaml_files import Strict, read_yaml, validate
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES
 
 

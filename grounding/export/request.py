@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from grounding.bundles.loading import load_models
+from grounding.bundles.manifest import MANIFEST, Bundle
 from grounding.choices import EngineName
-from grounding.engines.bundle import MANIFEST, Bundle
-from grounding.engines.loading import load_models, require_engine
+from grounding.engines.availability import require_engine
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.export.recipe import read_recipe
+from grounding.io.storage import Location
 from grounding.language.parsing import parse
-from grounding.samples import DEFAULT_CHECKPOINT
-from grounding.storage import Location
+from grounding.model.default import DEFAULT_CHECKPOINT
 from grounding.video.finding import find_videos
 
 

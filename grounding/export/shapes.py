@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from grounding.engines.base import Arrays
-from grounding.engines.bundle import GraphName, ShapeRange
+from grounding.bundles.manifest import GraphName
+from grounding.detectors.owlvit.detection import TEXT_BATCH
+from grounding.engines.base import Arrays, ShapeRange
 from grounding.graph.edges import NO_EDGE, REACH
 from grounding.graph.windows import WINDOW_FRAMES
 from grounding.language.values import MAX_WORDS
@@ -17,7 +18,6 @@ from grounding.language.vocabulary import RESERVED_IDS
 from grounding.model.config import LABELS, ModelConfig
 from grounding.model.grounder import SENTENCE_BATCH
 from grounding.model.inputs import CLUES, FRAME_CLUES, FRAME_TRAITS, TRAITS
-from grounding.regions.detector import TEXT_BATCH
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
 Size = Literal["smallest", "usual", "largest"]

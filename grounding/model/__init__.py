@@ -1,1 +1,1 @@
-"""STGRN, the evidence and the training-free scorer."""
+"""STGRN: the network, its inputs and its checkpoints."""

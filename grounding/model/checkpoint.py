@@ -7,7 +7,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from grounding.errors import InputError
-from grounding.files import write_whole
+from grounding.io.files import write_whole
 from grounding.model.config import ModelConfig
 from grounding.model.stgrn import STGRN, Network
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-CLIP_WIDTHS = (2, 4, 8, 16, 32, 64, 112, 196)
+from grounding.tubes.spans import CLIP_WIDTHS
 
 # VidOR's predicates. The relation classifier's last class is "none"; in the explicit subgraph
 # that label's place is taken by the self-loop.

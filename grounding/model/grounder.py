@@ -1,4 +1,4 @@
-"""The ground stage: a graph and some sentences give scores, with STGRN or without."""
+"""The ground stage: STGRN scores some sentences against a graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,24 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.engines.base import Arrays, Engine
+from grounding.evidence import training_free
+from grounding.evidence.encoding import Cues
+from grounding.evidence.matching import gather
 from grounding.graph.linking import Graph
 from grounding.language.vocabulary import Vocabulary
-from grounding.model import training_free
 from grounding.model.config import ModelConfig
-from grounding.model.cues import Cues
-from grounding.model.evidence import gather
 from grounding.model.inputs import evidence_inputs, stack, window_inputs, word_inputs
 from grounding.tubes.spans import anchors
 from grounding.tubes.values import Scores
 
 SENTENCE_BATCH = 8
-
-
-class TrainingFree:
-    follows_tracks = True
-
-    def score(self, graph: Graph, sentences: Sequence[Cues]) -> list[Scores]:
-        return [training_free.score(graph, gather(graph, cues)) for cues in sentences]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +64,3 @@ class Trained:
                     Scores(said["clip_logits"][row], ends, region_logits, presence, level, greedy)
                 )
         return scores
-
-
-Grounder = TrainingFree | Trained

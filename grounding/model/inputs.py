@@ -12,18 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from grounding.engines.base import Arrays
+from grounding.evidence.encoding import Cues
+from grounding.evidence.matching import Evidence
 from grounding.geometry import area, centre, sigmoid, size
 from grounding.graph.edges import NO_EDGE
 from grounding.graph.linking import Graph
 from grounding.language.meaning import Layout, Motion, Phase
 from grounding.model.config import NO_RELATION, ModelConfig
-from grounding.model.cues import Cues
-from grounding.model.evidence import Evidence
-from grounding.regions.vocabulary import KINDS
+from grounding.regions.kinds import KINDS
 from grounding.tubes.spans import anchors
 from grounding.tubes.values import Scores
-
-Arrays = dict[str, NDArray[Any]]
 
 TRAITS = len(KINDS) + 13
 FRAME_TRAITS = 4

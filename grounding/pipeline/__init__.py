@@ -1,1 +1,1 @@
-"""Jobs: the spec, the Ray actors and their coordinator."""
+"""Running a job on Ray."""

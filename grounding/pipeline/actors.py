@@ -6,21 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from grounding import search
 from grounding.engines.devices import gpu_readings
 from grounding.errors import InputError
+from grounding.evidence.encoding import Cues
 from grounding.graph.linking import Graph, link
 from grounding.graph.windows import TimeRange
-from grounding.model.cues import Cues
 from grounding.pipeline.cluster import ray
 from grounding.pipeline.messages import ModelSource, Report, Settings
-from grounding.pipeline.watch import Stopwatch
+from grounding.pipeline.stopwatch import Stopwatch
 from grounding.regions.values import Regions
+from grounding.search.video import select
 from grounding.tubes.values import Scores, Tube
 from grounding.video.values import FrameChunk
 
 if TYPE_CHECKING:
-    from grounding.engines.bundle import Bundle
+    from grounding.bundles.manifest import Bundle
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class ModelActor(Actor):
         self._first_detection_at: float | None = None
 
     def start(self) -> Ready:
-        from grounding.engines.loading import load_models
+        from grounding.bundles.loading import load_models
 
         source = self._source
         self._models = load_models(
@@ -61,7 +61,7 @@ class ModelActor(Actor):
         self._cues = cues
 
     def detect(self, chunk: FrameChunk) -> Regions:
-        from grounding.regions.detector import detect
+        from grounding.detectors.owlvit.detection import detect
 
         with self._watch.timing("detect", batch=len(chunk.pixels)):
             regions = detect(self._models.detector, chunk)
@@ -78,8 +78,8 @@ class ModelActor(Actor):
         return report
 
     def _bundle(self) -> "Bundle":
-        from grounding.engines.bundle import open_bundle
-        from grounding.engines.fetching import cached_copy, fetch_bundle
+        from grounding.bundles.fetching import cached_copy, fetch_bundle
+        from grounding.bundles.manifest import open_bundle
 
         source = self._source
         try:
@@ -107,6 +107,6 @@ class SelectActor(Actor):
     def select(self, graph: Graph, scores: list[Scores], range_s: TimeRange) -> list[list[Tube]]:
         settings = self._settings
         with self._watch.timing("select"):
-            return search.select(
+            return select(
                 graph, scores, range_s, settings.wanted, follow_tracks=settings.follow_tracks
             )

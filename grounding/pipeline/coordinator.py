@@ -11,13 +11,14 @@ from typing import Any
 
 from grounding.errors import GroundingError
 from grounding.pipeline.actors import Ready
-from grounding.pipeline.blame import Blame
 from grounding.pipeline.cluster import answers, live_nodes, ray
-from grounding.pipeline.messages import Finished, Report, Setback, Task
+from grounding.pipeline.messages import Finished, Report, Setback
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.pools import Member, Pools, as_crew
 from grounding.pipeline.progress import Progress, Tracker
-from grounding.pipeline.spec import JobSpec
+from grounding.pipeline.retries import Blame
+from grounding.planning.plan import Task
+from grounding.planning.spec import JobSpec
 from grounding.results.schema import VideoRows
 from grounding.results.writer import OutputWriter
 from grounding.video.finding import VideoFile

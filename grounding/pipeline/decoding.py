@@ -14,11 +14,12 @@ from grounding.errors import GroundingError, VideoError
 from grounding.graph.windows import Window
 from grounding.pipeline.actors import Actor
 from grounding.pipeline.cluster import ray
-from grounding.pipeline.messages import Crew, Finished, Report, Setback, Settings, Task
+from grounding.pipeline.messages import Crew, Finished, Report, Setback, Settings
+from grounding.planning.plan import Task
 from grounding.regions.index import DamagedEntryError, RegionIndex
 from grounding.regions.values import Regions
 from grounding.results.schema import Answer, failed_rows, finished_rows
-from grounding.search import search_video
+from grounding.search.video import search_video
 from grounding.tubes.values import Tube
 from grounding.video.finding import content_hash
 from grounding.video.opening import open_video

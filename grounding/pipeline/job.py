@@ -11,25 +11,25 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from grounding import __version__
+from grounding.bundles.loading import load_phrase_encoder
+from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, Keep
-from grounding.engines.bundle import Bundle
-from grounding.engines.loading import load_phrase_encoder
 from grounding.errors import Interrupted
-from grounding.model.cues import Cues, prepare
+from grounding.evidence.encoding import Cues, prepare
+from grounding.io.storage import Location
 from grounding.pipeline.actors import Ready
 from grounding.pipeline.cluster import connect, ray
 from grounding.pipeline.coordinator import Coordinator, Hooks
 from grounding.pipeline.messages import ModelSource, Settings
 from grounding.pipeline.metrics import Metrics
-from grounding.pipeline.planning import Plan, Planner
 from grounding.pipeline.pools import Pools
 from grounding.pipeline.progress import Progress, Tracker
-from grounding.pipeline.spec import JobSpec
+from grounding.planning.plan import Plan, Planner
+from grounding.planning.spec import JobSpec
 from grounding.regions.index import index_settings
 from grounding.results.lease import Lease
 from grounding.results.schema import FORMAT_VERSION
 from grounding.results.writer import OutputWriter
-from grounding.storage import Location
 from grounding.video.presets import sampling_of
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from grounding.choices import Decoder, EngineName
-from grounding.graph.windows import TimeRange
-from grounding.storage import Location
+from grounding.io.storage import Location
 from grounding.tubes.joining import Wanted
 from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
-    from grounding.engines.bundle import Manifest
+    from grounding.bundles.manifest import Manifest
     from grounding.results.schema import VideoRows
-    from grounding.video.finding import VideoFile
 
 Role = Literal["decode", "model", "link", "select"]
 Handle = Any  # of a Ray actor
@@ -42,19 +40,6 @@ class ModelSource:
     engine: EngineName
     training_free: bool
     verified: Path | None = None  # the folder that the driver checked, if actors share its machine
-
-
-@dataclass(frozen=True, slots=True)
-class Asked:
-    id: str
-    sentence: str
-    range_s: TimeRange
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    video: "VideoFile"
-    queries: dict[int, Asked]  # by their number in the job
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,11 @@ from typing import Any
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.choices import EngineName
-from grounding.pipeline import spec as specs
 from grounding.pipeline.actors import LinkActor, ModelActor, Ready, SelectActor
 from grounding.pipeline.cluster import Node, live_nodes, ray
 from grounding.pipeline.decoding import DecodeActor
 from grounding.pipeline.messages import Crew, Handle, ModelSource, Report, Role, Settings
+from grounding.planning import spec as specs
 
 ACTORS: dict[Role, Any] = {
     "decode": DecodeActor,

@@ -11,11 +11,11 @@ from typing import Any
 
 from grounding.choices import TRAINING_FREE
 from grounding.errors import InputError
+from grounding.io.storage import Location
+from grounding.io.tables import read_text
 from grounding.pipeline.cluster import use_token
-from grounding.pipeline.queries import read_queries
-from grounding.pipeline.spec import JobSpec
-from grounding.storage import Location
-from grounding.tables import read_text
+from grounding.planning.queries import read_queries
+from grounding.planning.spec import JobSpec
 
 _ENTRYPOINT = "python -m grounding run --job job.json --address auto"
 _TIME_TO_COMMIT = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}  # Ray would kill a stopped job after 3 s

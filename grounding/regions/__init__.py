@@ -1,1 +1,1 @@
-"""The detector, and the regions that it finds."""
+"""What the detector saw, and the index that keeps it."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from grounding.errors import InputError
 from grounding.language.lexicon import COLOURS
+from grounding.regions.kinds import KINDS
 from grounding.regions.values import ZONES, Regions
-from grounding.regions.vocabulary import KINDS
 from grounding.video.values import VideoFacts
 
 _SHAPES = {

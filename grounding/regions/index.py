@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load, save
 
 from grounding.errors import GroundingError
+from grounding.io.storage import Location
 from grounding.regions.values import Regions
-from grounding.storage import Location
 from grounding.video.values import Sampling, VideoFacts
 
 FORMAT_VERSION = 1

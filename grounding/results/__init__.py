@@ -1,1 +1,1 @@
-"""A job's output folder."""
+"""A job's output folder: its schema, writer, lease and reader."""

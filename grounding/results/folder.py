@@ -1,21 +1,19 @@
 """Reading a job's output folder, also while the job runs."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from grounding.errors import InputError
+from grounding.io.parallel import each
+from grounding.io.storage import Location
 from grounding.results.schema import FORMAT_VERSION, TUBES, VIDEOS
-from grounding.storage import Location
 
 JOB = "job.json"
-_READERS = 8
-Result = TypeVar("Result")
 
 
 class OutputFolder:
@@ -80,11 +78,3 @@ class OutputFolder:
 
     def tubes(self) -> pa.Table:
         return pa.concat_tables([TUBES.empty_table(), *(rows for _, rows in self.tube_parts())])
-
-
-def each(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-    """`map`, a few at a time, since object stores are slow to answer and quick to deliver."""
-    pending = list(items)
-    with ThreadPoolExecutor(_READERS) as pool:
-        for first in range(0, len(pending), _READERS):
-            yield from pool.map(work, pending[first : first + _READERS])

@@ -15,7 +15,7 @@ import filelock
 import psutil
 
 from grounding.errors import GroundingError, InputError
-from grounding.storage import Location
+from grounding.io.storage import Location
 
 _FILE = "lease.json"
 HEARTBEAT_S = 5.0

@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from grounding.errors import GroundingError
-from grounding.results.folder import JOB, OutputFolder, each
+from grounding.io.parallel import each
+from grounding.results.folder import JOB, OutputFolder
 from grounding.results.schema import TUBES, VIDEOS, VideoRows
 
 # It holds no rows, and lets readers find the columns before any video is done.

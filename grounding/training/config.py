@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from grounding.choices import Preset
+from grounding.io.yaml_files import Strict, read_yaml, validate
 from grounding.model.config import ModelConfig
-from grounding.specs import Strict, read_yaml, validate
 from grounding.training.losses import LossWeights
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from grounding.evidence.encoding import Cues
 from grounding.geometry import Floats
 from grounding.graph.linking import Graph, link
-from grounding.model.cues import Cues
 from grounding.regions.values import Regions
 
 

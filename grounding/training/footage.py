@@ -7,9 +7,9 @@ import numpy as np
 
 from grounding.evaluation.labels import Label, interpolate_boxes
 from grounding.evaluation.vidstg import Relation
+from grounding.evidence.encoding import Cues
 from grounding.geometry import Floats
 from grounding.graph.windows import WINDOW_FRAMES, TimeRange
-from grounding.model.cues import Cues
 from grounding.regions.imported import Imported
 from grounding.regions.index import Stored
 from grounding.regions.values import Regions

@@ -8,9 +8,9 @@ from grounding.errors import InputError
 from grounding.evaluation.figures import summarise
 from grounding.evaluation.overlaps import Guess
 from grounding.evaluation.scoring import Evaluation, evaluate
+from grounding.evidence.training_free import TrainingFree
 from grounding.graph.linking import link
 from grounding.model.checkpoint import load_checkpoint
-from grounding.model.grounder import TrainingFree
 from grounding.training.config import TrainingConfig
 from grounding.training.labelled import Corpus
 from grounding.training.sources import Detection, simulator

@@ -11,14 +11,14 @@ import numpy as np
 from grounding.errors import InputError
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
+from grounding.evidence.encoding import Cues, prepare
 from grounding.graph.windows import WHOLE_VIDEO
+from grounding.io.storage import Location
 from grounding.language.parsing import parse
 from grounding.language.values import Token
 from grounding.model.config import PREDICATES
-from grounding.model.cues import Cues, prepare
 from grounding.regions.imported import Imported
 from grounding.regions.index import Stored
-from grounding.storage import Location
 from grounding.training.config import TrainingConfig
 from grounding.training.footage import Clip, LabelledScenes
 from grounding.training.genome import read_genome

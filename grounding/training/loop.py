@@ -17,7 +17,7 @@ from tensorboardX import SummaryWriter
 from torch.utils.data import DataLoader
 
 from grounding.errors import GroundingError, InputError
-from grounding.files import write_whole
+from grounding.io.files import write_whole
 from grounding.model.checkpoint import save_checkpoint
 from grounding.model.stgrn import STGRN, Network
 from grounding.training.batches import relation_batch

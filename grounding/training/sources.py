@@ -6,15 +6,15 @@ from functools import partial
 
 from grounding.choices import Preset
 from grounding.errors import InputError
-from grounding.model.cues import TextEncoder
+from grounding.evidence.encoding import TextEncoder
+from grounding.io.storage import Location
 from grounding.regions.index import Stored
 from grounding.regions.values import Regions
-from grounding.samples import CLIPS, sample_clip
-from grounding.storage import Location
 from grounding.training.config import Simulated, TrainingConfig
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.scenes import SimulatedScenes
 from grounding.video.finding import find_videos
+from grounding.video.samples import CLIPS, sample_clip
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,8 @@ from grounding.errors import InputError
 from grounding.language.values import Token
 from grounding.language.vocabulary import RESERVED_IDS, Vocabulary
 from grounding.model.checkpoint import load_checkpoint
+from grounding.model.default import DEFAULT_CHECKPOINT
 from grounding.model.stgrn import STGRN
-from grounding.samples import DEFAULT_CHECKPOINT
 from grounding.training.config import TrainingConfig
 
 _FIXED_BY_CHECKPOINT = (

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from grounding.bundles.loading import Grounder
 from grounding.engines.pytorch import Torch
 from grounding.geometry import iou, span_iou
 from grounding.model.graphs import RelationLabeller
-from grounding.model.grounder import Grounder, Trained
+from grounding.model.grounder import Trained
 from grounding.model.stgrn import STGRN
 from grounding.regions.values import Regions
 from grounding.training.examples import Answer, Scene

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, span_iou
 
+CLIP_WIDTHS = (2, 4, 8, 16, 32, 64, 112, 196)  # in detected frames
+
 
 def anchors(frames: int, widths: Sequence[int]) -> NDArray[np.float32]:
     """[N, P, 2]: at each frame, a clip of each width."""

@@ -12,7 +12,7 @@ from typing import IO
 from pyarrow import fs
 
 from grounding.errors import InputError
-from grounding.storage import Location
+from grounding.io.storage import Location
 
 SUFFIXES = frozenset(
     """.264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts

@@ -16,9 +16,9 @@ from benchmarks.baselines.proposals import linked_tubes, segment_shares
 from benchmarks.paper_tables.data import Data
 from benchmarks.paper_tables.methods import METHODS, trained
 from benchmarks.paper_tables.published import TABLES
+from grounding.evidence.encoding import prepare
 from grounding.language.parsing import parse
 from grounding.model.config import ModelConfig
-from grounding.model.cues import prepare
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.examples import Answer, Example, Scene
 from grounding.training.loop import TrainingData

@@ -19,7 +19,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_stages_and_actors_need_no_pytorch():
-    modules = "grounding.launch, grounding.pipeline.decoding, grounding.engines.loading"
+    modules = "grounding.pipeline.launch, grounding.pipeline.decoding, grounding.bundles.loading"
     result = subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; print('torch' in sys.modules)"],
         capture_output=True,

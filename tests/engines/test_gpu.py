@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from grounding.engines.precision import in_half
+from grounding.bundles.precision import in_half
+from grounding.detectors.owlvit.network import seeded_detector
 from grounding.engines.pytorch import Torch
-from grounding.regions.network import seeded_detector
 
 pytestmark = [
     pytest.mark.gpu,
@@ -41,7 +41,7 @@ def test_pytorch_on_cuda_agrees_with_the_cpu(case, half):
 def test_exported_engines_agree_with_pytorch(case, half, library, tmp_path, monkeypatch):
     pytest.importorskip(library)
     from grounding.engines.onnx_runtime import OnnxCuda
-    from grounding.engines.tensorrt.engine import Libraries, open_plan
+    from grounding.engines.tensorrt.caching import Libraries, open_plan
     from grounding.export.graphs import write_graph
     from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
     from grounding.model.config import ModelConfig

@@ -4,13 +4,13 @@ import numpy as np
 import onnx
 import pytest
 
-from grounding.engines.bundle import open_bundle
+from grounding.bundles.manifest import open_bundle
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
 from grounding.export.bundling import Exporter, Material, export_bundle
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
-from grounding.samples import DEFAULT_CHECKPOINT
-from grounding.storage import Location
+from grounding.io.storage import Location
+from grounding.model.default import DEFAULT_CHECKPOINT
 from tests.jobs import run
 
 RECIPES = Path(__file__).parents[2] / "export"

@@ -6,6 +6,8 @@ from safetensors.torch import save_file
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
 from grounding.errors import InputError
+from grounding.evidence.encoding import prepare
+from grounding.evidence.training_free import TrainingFree
 from grounding.export.graphs import write_graph
 from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.graph.linking import link
@@ -13,11 +15,10 @@ from grounding.language.parsing import parse
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.checkpoint import load_checkpoint, save_checkpoint
 from grounding.model.config import ModelConfig
-from grounding.model.cues import prepare
-from grounding.model.grounder import TrainingFree, sentence_inputs
+from grounding.model.default import DEFAULT_CHECKPOINT
+from grounding.model.grounder import sentence_inputs
 from grounding.model.inputs import stack, window_inputs
 from grounding.model.stgrn import STGRN
-from grounding.samples import DEFAULT_CHECKPOINT
 from grounding.training.simulator.detector import encode_text
 from grounding.training.validation import as_grounder
 from grounding.tubes.selection import Selector

@@ -40,7 +40,7 @@ class Cluster:
         ]
 
     def start(self):
-        from grounding.files import cache_folder
+        from grounding.io.files import cache_folder
 
         self._start(self._head, cache_folder())
         wait_until(lambda: urllib.request.urlopen(f"{self.url}/api/gcs_healthz"))

@@ -10,8 +10,8 @@ import subprocess
 import psutil
 import pytest
 
-from grounding.pipeline.blame import Blame
 from grounding.pipeline.messages import Setback
+from grounding.pipeline.retries import Blame
 from grounding.video.finding import find_videos
 from tests.footage import real_frames, write_video
 from tests.jobs import (

@@ -163,7 +163,7 @@ def test_other_queries_or_settings_on_one_output_are_refused(
 def test_sources_bundle_index_and_output_in_object_storage(
     undisturbed, archive, bundle, s3, tmp_path, monkeypatch
 ):
-    from grounding.storage import Location
+    from grounding.io.storage import Location
 
     root = Location.parse(f"{s3}/job")
     for folder, name in ((archive, "videos"), (bundle.folder, "bundle")):

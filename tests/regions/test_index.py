@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from grounding.errors import GroundingError
+from grounding.io.storage import Location
 from grounding.regions.index import DamagedEntryError, RegionIndex
 from grounding.regions.values import Regions
-from grounding.storage import Location
 from grounding.video.values import VideoFacts
 from tests.builders import random_regions
 

@@ -16,6 +16,13 @@ from pathlib import Path
 import av
 import numpy as np
 import torch
+from grounding.regions.network import DetectorNetwork
+from grounding.regions.owlvit import ImageTower, TextTower, TowerShape, unit_length
+from grounding.regions.pretrained import Pretrained
+from grounding.regions.tokenizer import build_tokenizer
+from grounding.regions.vocabulary import NAMES_OF_KIND
+from grounding.samples import sample_clip
+from grounding.storage import Location
 from tokenizers.pre_tokenizers import ByteLevel
 
 from grounding.cli.train import detection_for
@@ -24,13 +31,6 @@ from grounding.export.recipe import read_recipe
 from grounding.model.checkpoint import save_checkpoint
 from grounding.model.config import ModelConfig
 from grounding.model.stgrn import STGRN
-from grounding.regions.network import DetectorNetwork
-from grounding.regions.owlvit import ImageTower, TextTower, TowerShape, unit_length
-from grounding.regions.pretrained import Pretrained
-from grounding.regions.tokenizer import build_tokenizer
-from grounding.regions.vocabulary import NAMES_OF_KIND
-from grounding.samples import sample_clip
-from grounding.storage import Location
 from grounding.training.config import read_config
 from grounding.training.session import make_trainer
 

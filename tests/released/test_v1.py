@@ -10,7 +10,7 @@ import pytest
 
 import grounding
 from grounding.export.recipe import read_recipe
-from grounding.samples import sample_clip
+from grounding.video.samples import sample_clip
 from tests.jobs import answers, metric, run, video_rows
 from tests.released.interface import interface
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grounding.errors import GroundingError, InputError
+from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 from grounding.results.lease import Lease, read_holder
 from grounding.results.writer import OutputWriter
-from grounding.storage import Location
 from tests.builders import rows_of, write_output
 
 NAMES = list("abcde")

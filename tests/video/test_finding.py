@@ -3,7 +3,7 @@ import os
 import pytest
 
 from grounding.errors import InputError
-from grounding.storage import Location
+from grounding.io.storage import Location
 from grounding.video.finding import content_hash, find_videos
 
 

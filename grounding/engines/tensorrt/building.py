@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from grounding.engines.bundle import ShapeRange
+from grounding.engines.base import ShapeRange
 from grounding.errors import GroundingError
 
 

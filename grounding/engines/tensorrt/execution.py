@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.engines.base import Arrays
-from grounding.engines.bundle import Shape, ShapeRange
+from grounding.engines.base import Arrays, Shape, ShapeRange
 from grounding.engines.tensorrt.building import failure
 from grounding.engines.tensorrt.memory import Buffer, Device
 from grounding.errors import GroundingError

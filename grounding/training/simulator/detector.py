@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, area, share_inside, size
 from grounding.language.lexicon import COLOURS
+from grounding.regions.kinds import KINDS
 from grounding.regions.values import ZONES
-from grounding.regions.vocabulary import KINDS
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.world import ASPECT, CATEGORIES, Shot, Thing
 

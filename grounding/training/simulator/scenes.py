@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from grounding.evidence.encoding import prepare
 from grounding.geometry import area
 from grounding.language.parsing import parse
 from grounding.model.config import PREDICATES
-from grounding.model.cues import prepare
 from grounding.regions.values import Regions
 from grounding.training.examples import Answer, Example, Scene, Triplet
 from grounding.training.simulator import detector, wording

@@ -1,0 +1,1 @@
+"""Bundles of exported graphs: their manifest, and fetching, checking and loading them."""

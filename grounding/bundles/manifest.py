@@ -1,0 +1,123 @@
+"""A model bundle: a folder of ONNX graphs and a tokenizer, with a manifest that describes them."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from grounding.detectors.owlvit.identity import DETECTOR, DetectorIdentity
+from grounding.engines.base import ShapeRange
+from grounding.errors import InputError
+from grounding.io.files import sha256_of
+from grounding.model.config import ModelConfig
+from grounding.video.values import SAMPLE_FPS
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+TOKENIZER = "tokenizer.json"
+CHECKPOINT = "checkpoint.safetensors"
+REFERENCE = "reference.safetensors"  # inputs and PyTorch's outputs, as "graph/in|out/name"
+
+GraphName = Literal["detector", "text", "relations", "stgrn"]
+Precision = Literal["fp32", "fp16", "int8-dynamic", "int8-static"]
+
+
+class GraphParity(BaseModel):
+    max_error: float  # against PyTorch FP32, over the smallest, usual and largest shapes
+    size_bytes: int
+    speed_up: float  # over PyTorch FP32 at the usual shape, on the machine that exported it
+
+
+class Parity(BaseModel):
+    engine: str
+    graphs: dict[GraphName, GraphParity]
+    tube_iou: float  # the mean, against PyTorch FP32
+    tubes: int
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    # Of what decides the answers: detector, K, checkpoint and any quantisation. Unlike the files'
+    # hashes it is the same wherever the export was made, so a job can resume on another machine.
+    hash: str
+    detector: DetectorIdentity
+    detector_hash: str  # likewise of what decides the regions; it names the region index's entries
+    regions: int  # K
+    sample_fps: int = SAMPLE_FPS
+    precision: Precision
+    max_patches: int
+    max_error: float  # what an engine's outputs may differ from the reference by
+    model: ModelConfig
+    shapes: dict[GraphName, dict[str, ShapeRange]]
+    calibration_frames: int = 0  # how many frames set the ranges of static INT8
+    parity: Parity | None = None
+    files: dict[str, str]  # name: SHA-256
+
+    def stride(self, *, training_free: bool) -> int | None:
+        """The one detection rate that the model in use works at, if it has one."""
+        return None if training_free else self.model.stride
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    def graph(self, name: GraphName) -> Path:
+        return self.folder / f"{name}.onnx"
+
+    def max_batch(self, name: GraphName) -> int:
+        return max(shape.largest[0] for shape in self.manifest.shapes[name].values())
+
+    def damaged_files(self) -> list[str]:
+        def is_damaged(name: str) -> bool:
+            file = self.folder / name
+            return not file.is_file() or sha256_of(file) != self.manifest.files[name]
+
+        with ThreadPoolExecutor() as threads:
+            return list(compress(self.manifest.files, threads.map(is_damaged, self.manifest.files)))
+
+    def verify(self) -> None:
+        for name in self.damaged_files():
+            state = "does not match its hash" if (self.folder / name).exists() else "is missing"
+            raise InputError(
+                f"the bundle {self.folder} is damaged: {name} {state}. Copy or export it again."
+            )
+
+
+def read_manifest(data: bytes, where: str) -> Manifest:
+    try:
+        version = json.loads(data)["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"the bundle {where} has format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade grounding."
+            )
+        manifest = Manifest.model_validate_json(data)
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"the bundle {where} is damaged: its {MANIFEST} cannot be read. Copy or export it "
+            "again."
+        ) from error
+    if any(Path(name).name != name for name in manifest.files):
+        raise InputError(f"the bundle {where} is damaged: it lists a file outside its folder.")
+    if manifest.detector != DETECTOR:
+        raise InputError(
+            f"the bundle {where} was made for the detector {manifest.detector}, and this release "
+            f"has {DETECTOR}. Export its checkpoint again."
+        )
+    return manifest
+
+
+def open_bundle(folder: Path) -> Bundle:
+    try:
+        data = (folder / MANIFEST).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{folder} is not a model bundle: it has no {MANIFEST}. `grounding export` makes one."
+        ) from error
+    return Bundle(folder, read_manifest(data, str(folder)))

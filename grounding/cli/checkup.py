@@ -1,0 +1,115 @@
+"""What `grounding doctor` looks at."""
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Literal
+
+from grounding.bundles.manifest import open_bundle
+from grounding.choices import EngineName
+from grounding.engines.availability import engine_problem
+from grounding.engines.devices import cuda_problem
+from grounding.errors import InputError
+from grounding.export.default import default_folder, default_recipe
+from grounding.io.files import cache_folder
+
+_LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "torch")
+_CODECS = ("h264", "hevc", "vp9", "libdav1d", "mpeg2video", "mpeg4")
+_ROOM_BYTES = 2e9
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    subject: str
+    state: Literal["ok", "absent", "problem"]  # what is absent is optional
+    detail: str
+
+
+def examine() -> Iterator[Finding]:
+    yield Finding(
+        "Python", "ok", f"{platform.python_version()}, {platform.machine()}, {os.cpu_count()} CPUs"
+    )
+    for name in _LIBRARIES:
+        version = _version(name)
+        yield Finding(
+            name,
+            "ok" if version else "problem",
+            version or f"not installed; run pip install {name}",
+        )
+    runtimes = [
+        f"{name} {v}" for name in ("onnxruntime", "onnxruntime-gpu") if (v := _version(name))
+    ]
+    if len(runtimes) != 1:
+        yield Finding(
+            "ONNX Runtime",
+            "problem",
+            f"found {' and '.join(runtimes) or 'none'}; uninstall both, then install one",
+        )
+        return
+    yield Finding("ONNX Runtime", "ok", runtimes[0])
+    problem = cuda_problem()
+    yield Finding(
+        "GPU",
+        "absent" if problem else "ok",
+        f"{problem}; jobs use the CPU" if problem else "CUDA sees one",
+    )
+    for engine in EngineName:
+        if engine is not EngineName.AUTO:
+            problem = engine_problem(engine)
+            yield Finding(f"engine {engine}", "absent" if problem else "ok", problem or "installed")
+    yield from _decoders()
+    yield from _caches()
+
+
+def _decoders() -> Iterator[Finding]:
+    if find_spec("av"):
+        import av
+
+        missing = [codec for codec in (*_CODECS, "libx264") if codec not in av.codecs_available]
+        detail = (
+            f"lacks {', '.join(missing)}; install PyAV's own wheel"
+            if missing
+            else ", ".join(_CODECS)
+        )
+        yield Finding("decoder pyav", "problem" if missing else "ok", detail)
+    version = _version("decord")
+    yield Finding(
+        "decoder decord",
+        "ok" if version else "absent",
+        version or 'pip install ".[decord]" adds it',
+    )
+
+
+def _caches() -> Iterator[Finding]:
+    cache = cache_folder()
+    nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free
+    usable = nearest.is_dir() and os.access(nearest, os.W_OK) and free > _ROOM_BYTES
+    remedy = (
+        "" if usable else "; set GROUNDING_CACHE to a folder that can be written, with 2 GB free"
+    )
+    yield Finding(
+        "cache", "ok" if usable else "problem", f"{cache}, {free / 1e9:.0f} GB free{remedy}"
+    )
+    folder = default_folder(default_recipe(EngineName.AUTO))
+    try:
+        open_bundle(folder).verify()
+        yield Finding("default bundle", "ok", folder.name)
+    except InputError:
+        state = "damaged" if folder.exists() else "not prepared yet"
+        yield Finding(
+            "default bundle", "absent", f"{state}; the next job or `grounding export` makes it"
+        )
+    plans = len(list(cache.glob("tensorrt/*/*.plan")))
+    yield Finding("TensorRT engines", "ok" if plans else "absent", f"{plans} cached")
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None

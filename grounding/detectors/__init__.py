@@ -1,0 +1,1 @@
+"""The pretrained models that look at pixels, a folder for each."""

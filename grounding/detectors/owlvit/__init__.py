@@ -1,0 +1,1 @@
+"""OWL-ViT, which finds the regions of a frame."""

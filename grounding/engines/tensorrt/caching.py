@@ -1,0 +1,87 @@
+"""TensorRT engines, built once on the node that uses them, checked, and cached."""
+
+import hashlib
+import logging
+import platform
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from grounding.engines.base import Engine, ShapeRange
+from grounding.engines.tensorrt.building import build_plan, make_logger
+from grounding.engines.tensorrt.execution import Plan
+from grounding.engines.tensorrt.memory import Device
+from grounding.errors import GroundingError
+from grounding.io.files import cache_folder, write_whole
+
+_DIGEST_BYTES = 32
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Libraries:
+    trt: Any
+    cuda: Any
+
+    @classmethod
+    def load(cls) -> "Libraries":
+        """Only once a device is known to exist: with no driver, TensorRT can crash the process."""
+        try:
+            import tensorrt
+            from cuda.bindings import runtime
+        except (ImportError, OSError) as error:
+            raise GroundingError(
+                f'TensorRT does not load ({error}); run pip install ".[gpu]"'
+            ) from error
+        if tensorrt.__version__.partition(".")[0] not in ("10", "11"):
+            raise GroundingError(
+                f"TensorRT {tensorrt.__version__} is installed, and 10 or 11 is needed"
+            )
+        return cls(tensorrt, runtime)
+
+
+def open_plan(
+    libraries: Libraries,
+    graph: Path,
+    digest: str,
+    shapes: Mapping[str, ShapeRange],
+    check: Callable[[Engine], None],
+) -> Plan:
+    """A new engine enters the cache only after `check` has passed it."""
+    trt, device = libraries.trt, Device(libraries.cuda)
+    logger = make_logger(trt)
+    machine = _key(trt.__version__, device.describe(), platform.system(), platform.machine())
+    folder = cache_folder() / "tensorrt" / machine
+    file, timings = folder / f"{graph.stem}-{_key(digest, shapes)}.plan", folder / "timings.cache"
+    folder.mkdir(parents=True, exist_ok=True)
+    # One lock for all graphs: builds that share a GPU would spoil each other's timings.
+    with filelock.FileLock(folder / "build.lock"):
+        if stored := _read_sealed(file):
+            try:
+                return Plan(trt, logger, device, stored, shapes)
+            except GroundingError as error:
+                log.info("rebuilding %s: %s", file.name, error)
+        built, measured = build_plan(trt, logger, graph, shapes, _read_sealed(timings))
+        plan = Plan(trt, logger, device, built, shapes)
+        try:
+            check(plan)
+        except GroundingError:
+            plan.close()
+            raise
+        for path, data in ((file, built), (timings, measured)):
+            write_whole(path, hashlib.sha256(data).digest() + data)
+        return plan
+
+
+def _read_sealed(file: Path) -> bytes:
+    """Nothing if it is missing or does not match the hash that heads it."""
+    data = file.read_bytes() if file.is_file() else b""
+    body = data[_DIGEST_BYTES:]
+    return body if hashlib.sha256(body).digest() == data[:_DIGEST_BYTES] else b""
+
+
+def _key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""How well regions match a sentence, and the answer that follows with no training."""

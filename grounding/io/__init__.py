@@ -1,0 +1,1 @@
+"""Files, object storage, tables and YAML."""

@@ -1,0 +1,1 @@
+"""A job's spec and queries, and what is left to do of it."""

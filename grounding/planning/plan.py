@@ -1,0 +1,162 @@
+"""What a job has to do: its inputs checked, and set against what its output already holds."""
+
+import json
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from grounding.errors import InputError
+from grounding.graph.windows import TimeRange
+from grounding.io.parallel import each
+from grounding.io.storage import Location
+from grounding.io.tables import read_lines
+from grounding.planning.queries import Assignment, Query, VideoNames, read_queries
+from grounding.planning.spec import JobSpec
+from grounding.results.folder import JOB, OutputFolder
+from grounding.results.schema import PASSING_FAILURES
+from grounding.video.finding import Found, VideoFile, content_hash, find_videos
+
+# These decide the rows, so they may not change on one output.
+_FIXED = ("preset", "top_k", "threshold", "keep")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    id: str
+    sentence: str
+    range_s: TimeRange
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    video: VideoFile
+    queries: dict[int, Asked]  # by their number in the job
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    queries: list[Query]
+    assignment: Assignment
+    todo: list[VideoFile]
+    redo: set[str]  # ids whose old rows must go first
+    kept: list[dict[str, Any]]  # the rows of `videos` that stay
+
+    @property
+    def already(self) -> Counter[str]:
+        return Counter(row["status"] for row in self.kept)
+
+    def task_of(self, video: VideoFile) -> Task:
+        asked = ((number, self.queries[number]) for number in self.assignment.of(video))
+        return Task(video, {number: Asked(q.id, q.sentence, q.range_s) for number, q in asked})
+
+
+class Planner:
+    """Its constructor finds every fault of the input that can be found without a model."""
+
+    def __init__(self, spec: JobSpec) -> None:
+        self._spec = spec
+        self.folder = OutputFolder(Location.parse(spec.output))
+        self.queries = read_queries([query.model_dump() for query in spec.sentences], spec.queries)
+        self._check_output()
+        self._parts, self._rows = self._read_rows()
+        known_ids = {row["video"]: video_id for video_id, row in self._rows.items()}
+        found = find_videos(spec.sources, known_ids=known_ids, leave_out=self.folder.location)
+        self._assignment = Assignment(self.queries, found.videos)
+        self.videos = self._chosen(found)
+
+    def check_model(self, model_hash: str) -> None:
+        job = self.folder.job()
+        if job and job["model_hash"] != model_hash:
+            raise self._refusal(
+                f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "
+                f"and is now {self._spec.model or 'the default'} ({model_hash[:24]})"
+            )
+
+    def plan(self) -> Plan:
+        """Call it while holding the lease: another job may have written since the first look."""
+        self._check_output()
+        if self.folder.parts("videos") != self._parts:
+            self._parts, self._rows = self._read_rows()
+        rows = self._rows
+        seen = [video for video in self.videos if video.id in rows]
+        verdicts = each(lambda video: self._must_redo(video, rows[video.id]), seen)
+        redo = {video.id for video, again in zip(seen, verdicts, strict=True) if again}
+        todo = [video for video in self.videos if video.id in redo or video.id not in rows]
+        return Plan(
+            self.queries,
+            self._assignment,
+            todo,
+            redo,
+            [r for i, r in rows.items() if i not in redo],
+        )
+
+    def _read_rows(self) -> tuple[list[str], dict[str, dict[str, Any]]]:
+        parts = self.folder.parts("videos")
+        return parts, {row["video_id"]: row for row in self.folder.videos().to_pylist()}
+
+    def _chosen(self, found: Found) -> list[VideoFile]:
+        if found.passed_over:
+            kinds = ", ".join(f"{n} {suffix}" for suffix, n in found.passed_over.most_common(5))
+            log.warning("passing over files that are not videos: %s", kinds)
+        videos = [video for video in found.videos if self._assignment.asks(video)]
+        if len(videos) < len(found.videos):
+            log.warning(
+                "leaving out the %d videos that no query names", len(found.videos) - len(videos)
+            )
+        if self._spec.videos:
+            names = VideoNames(found.videos)
+            listed = {
+                names.resolve(line, where)
+                for where, line in read_lines(Location.parse(self._spec.videos))
+            }
+            videos = [video for video in videos if video.id in listed]
+            if not videos:
+                raise InputError(f"{self._spec.videos} names no video that a query is asked of.")
+        return videos[: self._spec.limit]
+
+    def _must_redo(self, video: VideoFile, row: dict[str, Any]) -> bool:
+        if row["error_code"] in PASSING_FAILURES or (
+            self._spec.retry_failed and row["status"] != "ok"
+        ):
+            return True
+        if video.size_bytes != row["size_bytes"]:
+            return True
+        if video.modified_ns == row["modified_ns"]:
+            return False
+        try:  # a copy of the archive has new dates and the same content
+            with video.location.open() as file:
+                return bool(content_hash(file) != row["content_hash"])
+        except OSError:
+            return False  # rows are not given up for a file that cannot be read
+
+    def _check_output(self) -> None:
+        place, job = self.folder.location, self.folder.job()
+        if job is None:
+            if (place / "tubes").entries() or (place / "videos").entries():
+                raise InputError(
+                    f"{place} has a tubes or videos folder but no {JOB}. Choose another output "
+                    "folder."
+                )
+            return
+        settings = self._spec.model_dump(mode="json")
+        for key in _FIXED:
+            if job["spec"][key] != settings[key]:
+                raise self._refusal(f"{key} was {job['spec'][key]} and is now {settings[key]}")
+        before = {json.dumps(record, sort_keys=True): record for record in job["queries"]}
+        now = {json.dumps(query.record(), sort_keys=True): query.record() for query in self.queries}
+        changes = [
+            f'{len(keys)} {verb}, such as "{records[keys[0]]["sentence"]}" '
+            f"(id {records[keys[0]]['id']})"
+            for verb, records, others in (("added", now, before), ("removed", before, now))
+            if (keys := [key for key in records if key not in others])
+        ]
+        if changes:
+            raise self._refusal(f"the queries differ: {'; '.join(changes)}")
+
+    def _refusal(self, difference: str) -> InputError:
+        return InputError(
+            f"{self.folder.location} holds another job: {difference}. Choose a new output folder; "
+            "with --index, a new job need not detect again."
+        )

@@ -1,0 +1,1 @@
+"""Results for people and other tools: pictures, clips, pages and exports."""

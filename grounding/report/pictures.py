@@ -1,0 +1,132 @@
+"""A picture of an answer: one frame of the video with the box drawn on it."""
+
+import io
+import logging
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from av import VideoFrame
+from PIL import Image, ImageDraw, ImageFont
+
+from grounding.errors import GroundingError
+from grounding.io.storage import Location
+from grounding.results.folder import OutputFolder
+from grounding.results.hits import Row
+from grounding.video.picture import Display
+from grounding.video.reader import VideoReader
+from grounding.video.values import SLACK_S
+
+BOX_COLOUR = (255, 214, 10)
+CORNERS = ("x1", "y1", "x2", "y2")
+_WIDTH_PX = 960
+_NEAR_S = 6.0
+_READERS = 4
+log = logging.getLogger(__name__)
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"
+
+
+def key_box(hit: Row) -> dict[str, Any]:
+    """The box that best shows a tube: the middle one."""
+    box: dict[str, Any] = hit["boxes"][(len(hit["boxes"]) - 1) // 2]
+    return box
+
+
+def boxed_frames(
+    video: Location, boxes: Sequence[dict[str, Any]], width_px: int
+) -> Iterator[Image.Image]:
+    """A picture of each box. They are in order of time, and are decoded in one pass."""
+    waiting = deque(boxes)
+    with video.open() as file, VideoReader(file, threads=0) as reader:
+        for time_s, frame in reader.frames_between(boxes[0]["time_s"], float("inf")):
+            while time_s >= waiting[0]["time_s"] - SLACK_S:
+                yield _boxed(frame, reader.display, waiting.popleft(), width_px)
+                if not waiting:
+                    return
+    raise GroundingError("the video is shorter than it was")
+
+
+def write_pictures(
+    folder: OutputFolder, hits: Sequence[Row], videos: dict[str, Location]
+) -> list[Location]:
+    """Replace the output's pictures by one of each hit whose video is at hand."""
+    place = folder.location / "pictures"
+    files = [place / f"{n:02}-{slug(hit['sentence'])}.jpg" for n, hit in enumerate(hits, 1)]
+    done = set()
+
+    def write(numbers: list[int]) -> None:
+        video_id, boxes = hits[numbers[0]]["video_id"], [key_box(hits[n]) for n in numbers]
+        if video_id not in videos:
+            return
+        try:
+            for n, frame in zip(
+                numbers, boxed_frames(videos[video_id], boxes, _WIDTH_PX), strict=True
+            ):
+                files[n].write(_captioned(hits[n], frame))
+                done.add(n)
+        except (GroundingError, OSError) as error:
+            log.warning("no picture of %s: %s", video_id, error)
+
+    with ThreadPoolExecutor(_READERS) as threads:
+        list(threads.map(write, _neighbours(hits)))
+    written = [files[n] for n in sorted(done)]
+    for info in place.entries():
+        if (
+            re.fullmatch(r"\d\d-[\w-]*\.jpg", info.base_name)
+            and place / info.base_name not in written
+        ):
+            (place / info.base_name).delete()
+    return written
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:48].strip("-")
+
+
+def _neighbours(hits: Sequence[Row]) -> list[list[int]]:
+    """The hits' numbers, in runs within which decoding on is quicker than seeking again."""
+    runs: list[list[int]] = []
+    last_id, last_s = None, 0.0
+    for video_id, time_s, number in sorted(
+        (hit["video_id"], key_box(hit)["time_s"], number) for number, hit in enumerate(hits)
+    ):
+        if video_id != last_id or time_s - last_s > _NEAR_S:
+            runs.append([])
+        runs[-1].append(number)
+        last_id, last_s = video_id, time_s
+    return runs
+
+
+def _boxed(frame: VideoFrame, display: Display, box: dict[str, Any], width_px: int) -> Image.Image:
+    scale = width_px / max(display.width, display.height)
+    size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
+    picture = Image.fromarray(display.render(frame, *size))
+    ImageDraw.Draw(picture).rectangle(
+        [box[name] * scale for name in CORNERS], outline=BOX_COLOUR, width=max(width_px // 240, 2)
+    )
+    return picture
+
+
+def _captioned(hit: Row, frame: Image.Image) -> bytes:
+    picture = Image.new("RGB", (frame.width, frame.height + 64), (20, 20, 20))
+    picture.paste(frame)
+    draw = ImageDraw.Draw(picture)
+    when = f"{clock(hit['start_s'])} to {clock(hit['end_s'])}"
+    facts = f"{when}, score {hit['score']:.2f}, {hit['video_id']}"
+    for text, down, size, colour in (
+        (hit["sentence"], 6, 24, BOX_COLOUR),
+        (facts, 38, 17, "white"),
+    ):
+        draw.text(
+            (12, frame.height + down), " ".join(text.split()), colour, ImageFont.load_default(size)
+        )
+    data = io.BytesIO()
+    picture.save(data, "JPEG", quality=88)
+    return data.getvalue()

@@ -1,0 +1,32 @@
+"""Clips of chosen hits, written as files."""
+
+import logging
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from grounding.errors import GroundingError
+from grounding.io.storage import Location
+from grounding.report.clips import render_clip
+from grounding.report.locating import Archive
+from grounding.report.pictures import slug
+from grounding.results.folder import OutputFolder
+from grounding.results.hits import with_boxes
+
+log = logging.getLogger(__name__)
+
+
+def render_hits(
+    folder: OutputFolder, rows: pa.Table, archive: Archive, destination: Location, margin_s: float
+) -> Iterator[Location | None]:
+    """Each clip as it is written; None for one that could not be made."""
+    for number, hit in enumerate(with_boxes(folder, rows), 1):
+        try:
+            data = render_clip(archive.locate(hit), hit, longest_side_px=1920, margin_s=margin_s)
+        except (GroundingError, OSError) as error:
+            log.warning("no clip of %s: %s", hit["video_id"], error)
+            yield None
+            continue
+        file = destination / f"{number:03}-{slug(hit['sentence'])}--{slug(hit['video_id'])}.mp4"
+        file.write(data)
+        yield file

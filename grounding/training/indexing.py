@@ -1,0 +1,67 @@
+"""Getting videos' regions for training: from the index, after a job has filled in what it lacks."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from grounding.bundles.manifest import Bundle
+from grounding.choices import TRAINING_FREE, EngineName, Preset
+from grounding.io.parallel import each
+from grounding.io.storage import Location
+from grounding.pipeline.job import Job
+from grounding.pipeline.launch import JobDisplay
+from grounding.planning.plan import Planner
+from grounding.planning.spec import make_spec
+from grounding.regions.index import RegionIndex, Stored, index_settings
+from grounding.video.finding import content_hash
+from grounding.video.presets import sampling_of
+
+
+class Indexer:
+    def __init__(self, bundle: Bundle, display: JobDisplay, *, address: str | None = None) -> None:
+        self._bundle, self._display, self._address = bundle, display, address
+
+    def __call__(
+        self, videos: Sequence[Location], folder: str, preset: Preset, stride: int | None
+    ) -> dict[Location, Stored | str]:
+        """Each video's regions, or the reason that it has none."""
+        manifest = self._bundle.manifest
+        sampling = sampling_of(preset, manifest.max_patches, stride)
+        index = RegionIndex(
+            Location.parse(folder), index_settings(manifest.detector_hash, sampling)
+        )
+
+        def find(video: Location) -> Stored | str | None:
+            try:
+                with video.open() as file:
+                    stored = index.find(content_hash(file))
+            except OSError as error:
+                return f"the file cannot be read ({error.strerror or error})"
+            return stored if stored and stored.is_whole() else None
+
+        found = dict(zip(videos, each(find, videos), strict=True))
+        missing = [video for video, stored in found.items() if stored is None]
+        errors = self._detect(missing, folder, preset, sampling.stride) if missing else {}
+        return {
+            video: stored or find(video) or errors.get(str(video)) or "it could not be detected"
+            for video, stored in found.items()
+        }
+
+    def _detect(
+        self, videos: list[Location], folder: str, preset: Preset, stride: int
+    ) -> dict[str, str]:
+        with tempfile.TemporaryDirectory() as scratch, self._display() as show:
+            spec = make_spec(
+                None,
+                sources=[str(video) for video in videos],
+                sentences=["anything"],  # a job needs one; its answer is thrown away
+                output=str(Path(scratch, "job")),
+                model=TRAINING_FREE,
+                engine=EngineName.AUTO,
+                preset=preset,
+                index=folder,
+                address=self._address,
+            )
+            planner = Planner(spec)
+            Job(spec, planner, self._bundle, show, stride=stride).run()
+            return {row["video"]: row["error"] for row in planner.folder.videos().to_pylist()}
