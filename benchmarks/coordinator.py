@@ -25,7 +25,7 @@ from grounding.pipeline import pools
 from grounding.pipeline.actors import Actor
 from grounding.pipeline.decoding import DecodeActor
 from grounding.pipeline.launch import launch
-from grounding.pipeline.messages import Crew, Finished, Settings
+from grounding.pipeline.messages import ActorSettings, StageActors, VideoResult
 from grounding.pipeline.progress import Progress
 from grounding.planning.plan import Planner, Task
 from grounding.planning.spec import make_spec
@@ -60,19 +60,19 @@ def _blank_regions() -> Regions:
 
 
 class InstantDecoder(DecodeActor):
-    def _process(self, task: Task, crew: Crew) -> Finished:
+    def _process(self, task: Task, stages: StageActors) -> VideoResult:
         frames = _CHUNKS * CHUNK_FRAMES
         facts = VideoFacts(frames * _STEP_S, 640, 360, frames, frames, None)
-        chunks: Iterator[Regions] = self._detected(crew, range(_CHUNKS))
-        return self._finish(task, crew, "", chunks, lambda: facts)
+        chunks: Iterator[Regions] = self._detected(stages, range(_CHUNKS))
+        return self._finish(task, stages, "", chunks, lambda: facts)
 
 
 class InstantStages(Actor):
-    def __init__(self, settings: Settings, *_: object) -> None:
+    def __init__(self, settings: ActorSettings, *_: object) -> None:
         super().__init__(settings)
         self._blank = _blank_regions()
 
-    def learn(self, cues: object) -> None:
+    def set_sentences(self, encoded: object) -> None:
         pass
 
     def detect(self, chunk: int) -> Regions:

@@ -44,7 +44,7 @@ def _engines(
 ) -> Iterator[tuple[str, Engine]]:
     if device == "cuda" and find_spec("onnx") and find_spec("onnxruntime"):
         from grounding.engines.onnx_runtime import OnnxCuda
-        from grounding.engines.tensorrt.caching import Libraries, open_plan
+        from grounding.engines.tensorrt.caching import Libraries, open_engine
         from grounding.export.graphs import write_graph
         from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
         from grounding.io.files import sha256_of
@@ -56,7 +56,7 @@ def _engines(
         if find_spec("tensorrt"):
             yield (
                 "tensorrt",
-                open_plan(
+                open_engine(
                     Libraries.load(),
                     file,
                     sha256_of(file),

@@ -14,14 +14,14 @@ from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, EngineName
 from grounding.detectors.owlvit.detection import detect
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoder, prepare
+from grounding.evidence.encoding import TextEncoder, encode_sentences
 from grounding.pipeline.job import JobSummary
 from grounding.pipeline.launch import bundle_for, launch
 from grounding.planning.plan import Planner
 from grounding.planning.queries import read_queries
 from grounding.planning.spec import make_spec
 from grounding.results.folder import OutputFolder
-from grounding.results.schema import Answer, finished_rows
+from grounding.results.schema import QueryTubes, finished_rows
 from grounding.search.video import in_process, search_video
 from grounding.video.finding import find_videos
 from grounding.video.presets import sampling_of
@@ -61,17 +61,17 @@ def ground(
     bundle, models, encode = _loaded(spec.model, spec.engine)
     stride = bundle.manifest.stride(training_free=spec.model == TRAINING_FREE)
     search = in_process(
-        models.grounder, prepare([query.parse for query in queries], encode), spec.wanted
+        models.grounder, encode_sentences([query.parse for query in queries], encode), spec.limits
     )
     with file.location.open() as data, VideoReader(data) as reader:
         sampler = Sampler(reader, sampling_of(spec.preset, bundle.manifest.max_patches, stride))
         regions = (detect(models.detector, chunk) for chunk in sampler)
         tubes = search_video(
-            regions, dict(enumerate(q.range_s for q in queries)), search, spec.wanted
+            regions, dict(enumerate(q.range_s for q in queries)), search, spec.limits
         )
     if reader.damage:
         warnings.warn(f"{file.id}: {reader.damage}", stacklevel=2)
-    answers = [Answer(query.id, query.sentence, tubes[n]) for n, query in enumerate(queries)]
+    answers = [QueryTubes(query.id, query.sentence, tubes[n]) for n, query in enumerate(queries)]
     return finished_rows(
         file, "", sampler.facts, answers, threshold=threshold, only_found=False
     ).tubes

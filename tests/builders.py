@@ -4,7 +4,7 @@ import numpy as np
 
 from grounding.io.storage import Location
 from grounding.regions.values import Regions
-from grounding.results.schema import Answer, finished_rows
+from grounding.results.schema import QueryTubes, finished_rows
 from grounding.training.simulator.detector import encode_text
 from grounding.tubes.values import Tube
 from grounding.video.finding import VideoFile
@@ -64,7 +64,7 @@ def rows_of(name, sentence="a cat", tubes=None, path=None, size=(320, 136)):
     video = VideoFile(
         name, Location.parse(path or f"/archive/{name}"), Location.parse("/archive"), 10, 1
     )
-    answer = Answer("q", sentence, [tube(0, 5)] if tubes is None else tubes)
+    answer = QueryTubes("q", sentence, [tube(0, 5)] if tubes is None else tubes)
     return finished_rows(
         video,
         "hash",

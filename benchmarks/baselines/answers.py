@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grounding.evidence.encoding import Cues
-from grounding.training.examples import Answer, Scene
+from grounding.evidence.encoding import EncodedSentence
+from grounding.training.examples import Scene, TrueTube
 from grounding.training.validation import overlaps
 from grounding.tubes.paths import Indices
 from grounding.tubes.selection import Selector
@@ -26,7 +26,7 @@ class Span(NamedTuple):
         return cls(first, min(max(round(max(start, end)), first + 1), frames))
 
     @classmethod
-    def of(cls, answer: Answer) -> "Span":
+    def of(cls, answer: TrueTube) -> "Span":
         return cls.around(answer.start, answer.end, len(answer.boxes_xyxy))
 
     @property
@@ -34,13 +34,13 @@ class Span(NamedTuple):
         return np.arange(self.start, self.end)
 
 
-def each_sentence(scene: Scene) -> Iterator[tuple[Cues, Answer]]:
+def each_sentence(scene: Scene) -> Iterator[tuple[EncodedSentence, TrueTube]]:
     for example in scene.examples:
         assert example.answer, "the papers' methods know only true sentences"
-        yield example.cues, example.answer
+        yield example.encoded, example.answer
 
 
-def given_span(answer: Answer) -> Answer:
+def given_span(answer: TrueTube) -> TrueTube:
     """In whole frames, so that a method which is told the span loses nothing by rounding."""
     return replace(answer, **Span.of(answer)._asdict())
 
@@ -49,12 +49,14 @@ def within(scores: Scores, span: Span) -> Scores:
     return replace(scores, clip_logits=np.zeros((1, 1)), clips=np.array([[span]], float))
 
 
-def overlaps_of(scene: Scene, answer: Answer, scores: Scores) -> tuple[float, float]:
+def overlaps_of(scene: Scene, answer: TrueTube, scores: Scores) -> tuple[float, float]:
     (tube,) = Selector(scene.graph, follow_tracks=False).tubes(scores, most=1)
     return overlaps(tube, answer, scene.regions)
 
 
-def overlaps_along(scene: Scene, answer: Answer, span: Span, path: Indices) -> tuple[float, float]:
+def overlaps_along(
+    scene: Scene, answer: TrueTube, span: Span, path: Indices
+) -> tuple[float, float]:
     """`path` names one region for each frame of the span."""
     chosen = np.zeros(scene.regions.shift.shape)
     chosen[span.frames, path] = 1

@@ -7,7 +7,7 @@ from torch.nn import functional
 from benchmarks.baselines.ranking import among_tubes, hinge
 from benchmarks.baselines.where import Clips, Where
 from grounding.model.config import ModelConfig
-from grounding.model.inputs import FRAME_TRAITS
+from grounding.model.inputs import FRAME_FEATURES
 from grounding.model.text import SentenceEncoder
 
 
@@ -17,7 +17,7 @@ class Stpr(Where):
         width = 2 * config.width
         self.sentences = SentenceEncoder(config)
         self.tube = nn.Linear(self.features, width)
-        self.scene = nn.Linear(FRAME_TRAITS + config.appearance, width, bias=False)
+        self.scene = nn.Linear(FRAME_FEATURES + config.appearance, width, bias=False)
         self.seen, self.said = nn.Linear(width, width), nn.Linear(width, width)
 
     def _embed(self, clips: Clips) -> tuple[Tensor, Tensor]:

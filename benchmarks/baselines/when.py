@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from benchmarks.baselines.answers import Span, each_sentence, overlaps_along
 from grounding.geometry import Floats
 from grounding.model.config import ModelConfig
-from grounding.model.inputs import FRAME_TRAITS
+from grounding.model.inputs import FRAME_FEATURES
 from grounding.model.stgrn import Network
 from grounding.model.text import SentenceEncoder, Sentences
 from grounding.training.batches import Batch, sentence_batch
@@ -22,7 +22,7 @@ class When(Network):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.sentences = SentenceEncoder(config)
-        self.frames = nn.Linear(FRAME_TRAITS + config.appearance, config.width)
+        self.frames = nn.Linear(FRAME_FEATURES + config.appearance, config.width)
 
     def loss(self, frames: Tensor, sentences: Sentences, truth: Targets) -> Tensor:
         """`frames` is [B, N, W]."""

@@ -14,7 +14,7 @@ from grounding.engines.base import Arrays
 from grounding.geometry import Floats, iou
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import ModelConfig
-from grounding.model.inputs import TRAITS, stack, window_inputs, word_inputs
+from grounding.model.inputs import REGION_FEATURES, stack, window_inputs, word_inputs
 from grounding.model.stgrn import Network
 from grounding.training.examples import Scene
 from grounding.training.steps import Objective, tensors_for
@@ -57,7 +57,7 @@ class Where(Network):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.features = TRAITS + config.appearance  # F
+        self.features = REGION_FEATURES + config.appearance  # F
 
     def loss(self, clips: Clips) -> Tensor:
         raise NotImplementedError
@@ -84,13 +84,13 @@ class Where(Network):
 def _trim(scene: Scene, spans: Sequence[Span], config: ModelConfig, row: int = 0) -> list[Arrays]:
     window, vocabulary = window_inputs(scene.graph, config), Vocabulary(config.vocabulary)
     linked, items = _TUBES.setdefault(scene, {}), []
-    for (cues, answer), span in zip(each_sentence(scene), spans, strict=True):
+    for (encoded, answer), span in zip(each_sentence(scene), spans, strict=True):
         inside = slice(*span)
         if span not in linked:
             linked[span] = linked_tubes(scene.regions[inside])
         ious = iou(scene.regions.boxes_xyxy[inside], answer.boxes_xyxy[inside, None])
         items.append(
-            word_inputs(vocabulary.encode(cues.parse), cues)
+            word_inputs(vocabulary.encode(encoded.parse), encoded)
             | {
                 "regions": window["features"][inside],
                 "frames": window["frame_features"][inside],

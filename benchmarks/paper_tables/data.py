@@ -9,7 +9,7 @@ import numpy as np
 
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
-from grounding.cli.train import detection_for
+from grounding.cli.train import region_provider
 from grounding.errors import InputError
 from grounding.export.default import cached_bundle, default_recipe
 from grounding.language.values import Token
@@ -73,9 +73,13 @@ def simulated(folder: Path, *, quick: bool) -> tuple[Data, Data]:
     config = TrainingConfig(output=str(folder), model=_NARROW, schedule=schedule)
     assert config.simulated
     make = partial(
-        simulator(config, config.simulated, detection_for(config)), false_share=0, seconds=_SECONDS
+        simulator(config, config.simulated, region_provider(config)),
+        false_share=0,
+        seconds=_SECONDS,
     )
-    said = (example.cues.parse for scene in make(count=200, seed=0) for example in scene.examples)
+    said = (
+        example.encoded.parse for scene in make(count=200, seed=0) for example in scene.examples
+    )
     words = {token.lemma: token for parse in said for token in parse.tokens}
 
     def data(regions: int) -> Data:
@@ -104,7 +108,7 @@ def labelled(file: str, folder: Path, motion: Path | None, *, quick: bool) -> tu
 
 
 def _load(config: TrainingConfig) -> Data:
-    detection = detection_for(config)
+    detection = region_provider(config)
     loaded, corpus = load_labelled(config, detection), Corpus(config, detection)
     (clips,) = corpus.clips(corpus.labels(corpus.files.test or corpus.files.validation), most=16)
     corpus.bad.report()

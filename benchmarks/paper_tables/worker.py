@@ -41,7 +41,7 @@ def work(folder: Path, name: str) -> None:
         results = score(name, model, data.test, partial(stored, folder))
     elif name == "trivial":
         scenes = _data[0].test
-        asks = [example.cues.parse.asks is not None for s in scenes for example in s.examples]
+        asks = [example.encoded.parse.asks is not None for s in scenes for example in s.examples]
         results = {when: guess(scenes, when) for when in ("random", "whole")} | {"asks": asks}
     else:
         results = {"true": guess(_data[1].test, "true")}

@@ -12,8 +12,8 @@ from grounding.engines.availability import engine_problem, torch_device, unusabl
 from grounding.engines.base import Engine
 from grounding.engines.batching import Batched
 from grounding.engines.devices import cuda_problem
-from grounding.engines.tensorrt.caching import Libraries, open_plan
-from grounding.engines.tensorrt.execution import Plan
+from grounding.engines.tensorrt.caching import Libraries, open_engine
+from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.errors import GroundingError, InputError
 from grounding.evidence.training_free import TrainingFree
 from grounding.model.grounder import Trained
@@ -56,7 +56,7 @@ def load_models(
 
 def load_phrase_encoder(bundle: Bundle) -> PhraseEncoder:
     """Always on the CPU: it runs once a job."""
-    engine = onnx_runtime.OnnxCpu(bundle.graph("text"), brief=True)
+    engine = onnx_runtime.OnnxCpu(bundle.graph("text"), prepack=False)
     return PhraseEncoder(engine, bundle.folder / TOKENIZER)
 
 
@@ -81,7 +81,9 @@ def graph_opener(
     return open_graph
 
 
-def open_checked(bundle: Bundle, graph: GraphName, libraries: Libraries | None = None) -> Plan:
+def open_checked(
+    bundle: Bundle, graph: GraphName, libraries: Libraries | None = None
+) -> TensorRtEngine:
     """A TensorRT engine that has matched the bundle's reference outputs."""
 
     def check(plan: Engine) -> None:
@@ -89,7 +91,7 @@ def open_checked(bundle: Bundle, graph: GraphName, libraries: Libraries | None =
 
     file = bundle.graph(graph)
     digest, shapes = bundle.manifest.files[file.name], bundle.manifest.shapes[graph]
-    return open_plan(libraries or Libraries.load(), file, digest, shapes, check)
+    return open_engine(libraries or Libraries.load(), file, digest, shapes, check)
 
 
 def _load(

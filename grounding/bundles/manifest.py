@@ -41,11 +41,11 @@ class Parity(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    # Of what decides the answers: detector, K, checkpoint and any quantisation. Unlike the files'
-    # hashes it is the same wherever the export was made, so a job can resume on another machine.
+    # A hash of all that decides the answers: detector, K, checkpoint and any quantisation. Unlike
+    # the files' hashes it is the same on every machine, so a job can resume on another.
     hash: str
     detector: DetectorIdentity
-    detector_hash: str  # likewise of what decides the regions; it names the region index's entries
+    detector_hash: str  # a hash of all that decides the regions; it names the index's entries
     regions: int  # K
     sample_fps: int = SAMPLE_FPS
     precision: Precision

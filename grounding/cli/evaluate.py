@@ -47,14 +47,14 @@ def evaluate(
     from grounding.evaluation import scoring
 
     if checkpoint:
-        from grounding.cli.train import detection_for
+        from grounding.cli.train import region_provider
         from grounding.model.default import DEFAULT_CHECKPOINT
         from grounding.training.config import read_config
         from grounding.training.held_out import score_checkpoint
 
         settings = read_config(config)
         file = DEFAULT_CHECKPOINT if checkpoint == "default" else Path(checkpoint)
-        _show(score_checkpoint(file, settings, detection_for(settings)), as_json)
+        _show(score_checkpoint(file, settings, region_provider(settings)), as_json)
         return
     if not answers or not (output or whole_segment or write_queries):
         raise InputError("name an output and its answers: grounding evaluate OUT --answers FILE")

@@ -28,16 +28,18 @@ def render(
     """Write the best hits as H.264 clips with their boxes drawn."""
     start_logging(verbose)
     from grounding.io.storage import Location
-    from grounding.report.locating import Archive
+    from grounding.report.locating import VideoLocator
     from grounding.report.rendering import render_hits
     from grounding.results.folder import OutputFolder
-    from grounding.results.hits import Filter, light_rows
+    from grounding.results.hits import HitFilter, rows_without_boxes
 
     job = OutputFolder.of_job(folder)
-    rows = Filter(sentence, video, min_score).apply(light_rows(job)).drop_null()
+    rows = HitFilter(sentence, video, min_score).apply(rows_without_boxes(job)).drop_null()
     destination = Location.parse(output) if output else job.location / "clips"
     missed = 0
-    for file in render_hits(job, rows.slice(0, limit), Archive(source or []), destination, margin):
+    for file in render_hits(
+        job, rows.slice(0, limit), VideoLocator(source or []), destination, margin
+    ):
         missed += file is None
         if file:
             print(plain(str(file)))

@@ -24,11 +24,11 @@ def report(
     """Write one self-contained page of a job's best hits."""
     start_logging(verbose)
     from grounding.io.storage import Location
-    from grounding.report.locating import Archive
+    from grounding.report.locating import VideoLocator
     from grounding.report.page import report_page
     from grounding.results.folder import OutputFolder
 
     job = OutputFolder.of_job(folder)
     file = Location.parse(output) if output else job.location / "report.html"
-    file.write(report_page(job, Archive(source or []), limit).encode())
+    file.write(report_page(job, VideoLocator(source or []), limit).encode())
     print(plain(f"Report:   {file}"))

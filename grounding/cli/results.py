@@ -55,11 +55,11 @@ def results(
     from grounding.io.storage import Location
     from grounding.report import formats
     from grounding.results.folder import OutputFolder
-    from grounding.results.hits import Filter, light_rows, with_boxes
+    from grounding.results.hits import HitFilter, rows_without_boxes, with_boxes
 
     source = OutputFolder.of_job(folder)
-    everything = light_rows(source)
-    rows = Filter(sentence, video, min_score).apply(everything)
+    everything = rows_without_boxes(source)
+    rows = HitFilter(sentence, video, min_score).apply(everything)
     hits = with_boxes(
         source, rows.slice(0, limit or (_TABLE_ROWS if form is Format.TABLE else None))
     )

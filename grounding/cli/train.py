@@ -8,7 +8,7 @@ from grounding.cli.terminal import Verbose, plain, start_logging
 
 if TYPE_CHECKING:
     from grounding.training.config import TrainingConfig
-    from grounding.training.sources import Detection
+    from grounding.training.sources import RegionProvider
 
 
 def train(
@@ -24,26 +24,26 @@ def train(
     start_logging(verbose)
     from grounding.cli.displays import progress_bar
     from grounding.training.config import read_config
-    from grounding.training.loop import BEST, Standing
+    from grounding.training.loop import BEST, TrainingProgress
     from grounding.training.session import make_trainer
 
     settings = read_config(config, output=output)
-    trainer = make_trainer(settings, detection_for(settings))
+    trainer = make_trainer(settings, region_provider(settings))
     with progress_bar() as update:
 
-        def report(standing: Standing) -> None:
-            words = f"step {standing.step}/{trainer.total_steps}, loss {standing.loss:.3f}"
-            words += "" if standing.v_iou is None else f", validation m_vIoU {standing.v_iou:.3f}"
-            update(standing.step / trainer.total_steps, words, {})
+        def report(progress: TrainingProgress) -> None:
+            words = f"step {progress.step}/{trainer.total_steps}, loss {progress.loss:.3f}"
+            words += "" if progress.v_iou is None else f", validation m_vIoU {progress.v_iou:.3f}"
+            update(progress.step / trainer.total_steps, words, {})
 
-        standing = trainer.run(report)
-    print(f"Last loss: {standing.loss:.4f}")
-    print(f"Best validation m_vIoU: {standing.best_v_iou:.3f}")
+        progress = trainer.run(report)
+    print(f"Last loss: {progress.loss:.4f}")
+    print(f"Best validation m_vIoU: {progress.best_v_iou:.3f}")
     print(plain(f"Checkpoint: {settings.output}/{BEST}"))
     print(plain(f"Curves:     tensorboard --logdir {settings.output}/tensorboard"))
 
 
-def detection_for(config: "TrainingConfig") -> "Detection":
+def region_provider(config: "TrainingConfig") -> "RegionProvider":
     """The detector is prepared only if the data needs it."""
     from functools import cache
 
@@ -52,10 +52,10 @@ def detection_for(config: "TrainingConfig") -> "Detection":
     from grounding.cli.displays import job_display, step_display
     from grounding.pipeline.launch import bundle_for
     from grounding.training.indexing import Indexer
-    from grounding.training.sources import Detection
+    from grounding.training.sources import RegionProvider
 
     bundle = cache(lambda: bundle_for(config.regions.bundle, EngineName.AUTO, step_display))
-    return Detection(
+    return RegionProvider(
         lambda *request: Indexer(bundle(), job_display, address=config.regions.address)(*request),
         lambda texts: load_phrase_encoder(bundle())(texts),
     )

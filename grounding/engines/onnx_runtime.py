@@ -27,7 +27,7 @@ def runtime() -> ModuleType:
 
 
 def _session(
-    graph: Path | bytes, threads: int, providers: list[str], *, brief: bool = False
+    graph: Path | bytes, threads: int, providers: list[str], *, prepack: bool = True
 ) -> Any:
     library = runtime()
     options = library.SessionOptions()
@@ -35,16 +35,16 @@ def _session(
     options.log_severity_level = _FATAL_ONLY
     # Waiting threads would otherwise spin on cores that the decoders need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if brief:
+    if not prepack:
         options.add_session_config_entry("session.disable_prepacking", "1")
     source = graph if isinstance(graph, bytes) else str(graph)
     return library.InferenceSession(source, options, providers, enable_fallback=False)
 
 
 class OnnxCpu:
-    def __init__(self, graph: Path | bytes, *, threads: int = 0, brief: bool = False) -> None:
-        """A `brief` one loads sooner and runs a little slower: its weights are not rearranged."""
-        self._session = _session(graph, threads, ["CPUExecutionProvider"], brief=brief)
+    def __init__(self, graph: Path | bytes, *, threads: int = 0, prepack: bool = True) -> None:
+        """Without `prepack` its weights are not rearranged, so it loads sooner and runs slower."""
+        self._session = _session(graph, threads, ["CPUExecutionProvider"], prepack=prepack)
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
         feed = {item.name: inputs[item.name] for item in self._session.get_inputs()}

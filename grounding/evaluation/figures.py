@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.evaluation.labels import Label
-from grounding.evaluation.overlaps import Guess, Protocol, overlaps
+from grounding.evaluation.overlaps import PredictedTube, Protocol, overlaps
 from grounding.geometry import Floats
 
 NAMES = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
@@ -26,13 +26,15 @@ class Estimate:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class GroupFigures:
     group: str
     count: int
     figures: dict[str, Estimate]
 
 
-def summarise(groups: Mapping[str, Floats], less: Mapping[str, Floats] | None = None) -> list[Line]:
+def summarise(
+    groups: Mapping[str, Floats], less: Mapping[str, Floats] | None = None
+) -> list[GroupFigures]:
     """`groups` holds [sentences, 2] of (tIoU, vIoU). With `less`, the paired differences."""
     rng, lines, means, draws = np.random.default_rng(0), [], [], []
     for name, ious in sorted(groups.items()):
@@ -52,7 +54,7 @@ def summarise(groups: Mapping[str, Floats], less: Mapping[str, Floats] | None = 
 
 
 def by_group(
-    guesses: Mapping[str, Guess],
+    guesses: Mapping[str, PredictedTube],
     labels: Sequence[Label],
     protocol: Protocol,
     *,
@@ -68,7 +70,7 @@ def by_group(
     return {name: np.array(rows) for name, rows in groups.items()}
 
 
-def presence(guesses: Mapping[str, Guess], labels: Sequence[Label]) -> dict[str, float]:
+def presence(guesses: Mapping[str, PredictedTube], labels: Sequence[Label]) -> dict[str, float]:
     """How well the score tells things that are there from each group of those that are not."""
     groups = defaultdict(list)
     for label in labels:
@@ -89,9 +91,9 @@ def _columns(ious: Floats) -> Floats:
     return np.column_stack([ious, ious[:, 1] > 0.3, ious[:, 1] > 0.5])
 
 
-def _line(group: str, count: int, means: Floats, draws: Floats) -> Line:
+def _line(group: str, count: int, means: Floats, draws: Floats) -> GroupFigures:
     bounds = np.percentile(draws, [2.5, 97.5], axis=0)
-    return Line(
+    return GroupFigures(
         group,
         count,
         {name: Estimate(float(means[i]), *bounds[:, i].tolist()) for i, name in enumerate(NAMES)},

@@ -19,7 +19,7 @@ class Protocol(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Guess:
+class PredictedTube:
     score: float
     found: bool
     span_s: tuple[float, float] | None
@@ -27,7 +27,7 @@ class Guess:
 
 
 def overlaps(
-    guess: Guess | None, label: Label, protocol: Protocol, *, true_span: bool = False
+    guess: PredictedTube | None, label: Label, protocol: Protocol, *, true_span: bool = False
 ) -> tuple[float, float]:
     """(tIoU, vIoU). With `true_span`, the guess's boxes are held out to the label's own span."""
     if guess is None or guess.span_s is None or label.span_s is None:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grounding.errors import InputError
-from grounding.evaluation.figures import Line, by_group, presence, summarise
+from grounding.evaluation.figures import GroupFigures, by_group, presence, summarise
 from grounding.evaluation.labels import BadRecords, Label, read_labels
-from grounding.evaluation.overlaps import Guess, Protocol
+from grounding.evaluation.overlaps import PredictedTube, Protocol
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    tables: dict[str, list[Line]]  # by title
+    tables: dict[str, list[GroupFigures]]  # by title
     presence: dict[str, float] = field(default_factory=dict)
 
 
@@ -54,20 +54,22 @@ def write_queries(labels: Sequence[Label], path: str, *, true_spans: bool) -> No
     Location.parse(path).write("".join(lines).encode())
 
 
-def job_guesses(output: str, labels: Sequence[Label]) -> dict[str, Guess]:
-    guesses: dict[str, dict[str, Guess]] = {}
+def job_guesses(output: str, labels: Sequence[Label]) -> dict[str, PredictedTube]:
+    guesses: dict[str, dict[str, PredictedTube]] = {}
     for _, rows in OutputFolder.of_job(output).tube_parts():
         for row in rows.filter(pc.equal(rows["rank"], 1)).to_pylist():
             keys = [
                 [box[name] for name in ("time_s", "x1", "y1", "x2", "y2")] for box in row["boxes"]
             ]
             span_s = (row["start_s"], row["end_s"]) if keys else None
-            guess = Guess(row["score"], row["found"], span_s, np.array(keys))
+            guess = PredictedTube(row["score"], row["found"], span_s, np.array(keys))
             guesses.setdefault(row["query_id"], {})[row["video_id"]] = guess
     return _one_each(guesses, labels)
 
 
-def _one_each(by_query: dict[str, dict[str, Guess]], labels: Sequence[Label]) -> dict[str, Guess]:
+def _one_each(
+    by_query: dict[str, dict[str, PredictedTube]], labels: Sequence[Label]
+) -> dict[str, PredictedTube]:
     guesses = {}
     for label in labels:
         answers = by_query.get(label.id, {})
@@ -87,13 +89,13 @@ def _one_each(by_query: dict[str, dict[str, Guess]], labels: Sequence[Label]) ->
     return guesses
 
 
-def whole_segment_guesses(labels: Sequence[Label]) -> dict[str, Guess]:
+def whole_segment_guesses(labels: Sequence[Label]) -> dict[str, PredictedTube]:
     """The floor for m_tIoU: all of what is searched, with no boxes."""
-    return {label.id: Guess(1.0, True, label.range_s, np.empty((0, 5))) for label in labels}
+    return {label.id: PredictedTube(1.0, True, label.range_s, np.empty((0, 5))) for label in labels}
 
 
 def evaluate(
-    guesses: Mapping[str, Guess], labels: Sequence[Label], *, true_spans: bool = False
+    guesses: Mapping[str, PredictedTube], labels: Sequence[Label], *, true_spans: bool = False
 ) -> Evaluation:
     dense = all(label.fps for label in labels)
     protocols = [Protocol.SAMPLED, Protocol.EVERY_FRAME] if dense else [Protocol.KEY_FRAMES]

@@ -35,7 +35,7 @@ _AGES = {
 
 
 @dataclass(frozen=True, slots=True)
-class PhraseCues:
+class EncodedPhrase:
     phrase: Phrase
     noun: Vector  # the bare name: "man"
     described: Vector  # all that is said of its looks: "tall man in red hat"
@@ -44,28 +44,28 @@ class PhraseCues:
 
 
 @dataclass(frozen=True, slots=True)
-class Cues:
+class EncodedSentence:
     parse: Parse
     meaning: Meaning
-    target: PhraseCues | None
-    partner: PhraseCues | None
+    target: EncodedPhrase | None
+    partner: EncodedPhrase | None
 
 
-def prepare(parses: Sequence[Parse], encode: TextEncoder) -> list[Cues]:
+def encode_sentences(parses: Sequence[Parse], encode: TextEncoder) -> list[EncodedSentence]:
     phrases = {phrase for p in parses for phrase in (p.target, p.partner) if phrase}
     texts = sorted({text for phrase in phrases for texts in _texts(phrase) for text in texts})
     vectors = dict(zip(texts, embed_names(texts, encode), strict=True)) if texts else {}
 
     @cache
-    def cues(phrase: Phrase | None) -> PhraseCues | None:
+    def encoded(phrase: Phrase | None) -> EncodedPhrase | None:
         if phrase is None:
             return None
         noun, described, usual, rivals = (
             np.mean([vectors[text] for text in group], 0) for group in _texts(phrase)
         )
-        return PhraseCues(phrase, noun, described, usual, noun - rivals)
+        return EncodedPhrase(phrase, noun, described, usual, noun - rivals)
 
-    return [Cues(p, interpret(p), cues(p.target), cues(p.partner)) for p in parses]
+    return [EncodedSentence(p, interpret(p), encoded(p.target), encoded(p.partner)) for p in parses]
 
 
 def embed_names(names: Sequence[str], encode: TextEncoder) -> NDArray[np.float32]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import Cues, PhraseCues
+from grounding.evidence.encoding import EncodedPhrase, EncodedSentence
 from grounding.evidence.layouts import Pairs
 from grounding.geometry import Floats, area, sigmoid
 from grounding.graph.linking import Graph
@@ -67,39 +67,39 @@ class Evidence:
     target_is_named: bool = True
 
 
-def gather(graph: Graph, cues: Cues) -> Evidence:
+def compute_evidence(graph: Graph, encoded: EncodedSentence) -> Evidence:
     regions, tracks = graph.regions, graph.tracks
-    if cues.target:
-        target = _match(graph, cues.target)
+    if encoded.target:
+        target = _match(graph, encoded.target)
     else:
-        target = _match_kinds(regions, cues.meaning.answer_kinds)
+        target = _match_kinds(regions, encoded.meaning.answer_kinds)
     identity = _pool(target.total(), graph)
-    motion = _motion_fit(regions, tracks, cues.meaning.motion)
-    if cues.partner is None:
+    motion = _motion_fit(regions, tracks, encoded.meaning.motion)
+    if encoded.partner is None:
         nothing = np.zeros_like(identity)
         return Evidence(target, identity, nothing, nothing, nothing, nothing, motion, None)
 
-    partner = _pool(_match(graph, cues.partner).total(), graph)
+    partner = _pool(_match(graph, encoded.partner).total(), graph)
     seen = float(partner.max())
     likeliest = np.argsort(-partner, 1)[:, :_PARTNERS]
     frames = np.arange(len(regions))[:, None]
     # Any clear bicycle will do as "the bicycle", but people are told apart by small differences.
-    slack = 0.5 if cues.partner.phrase.is_person else 1.5
+    slack = 0.5 if encoded.partner.phrase.is_person else 1.5
     believed = np.maximum(partner.max(1, keepdims=True) - 0.5, seen - slack)
     belief = np.exp(np.minimum(partner[frames, likeliest] - believed, 0))[:, None]  # [N, 1, P]
-    if cues.target is None:  # what is behind the bicycle is not the bicycle
+    if encoded.target is None:  # what is behind the bicycle is not the bicycle
         identity = identity - np.exp(np.minimum(partner - seen + 0.5, 0))
     boxes = regions.square_boxes
     own = boxes[:, :, None], tracks.velocity[:, :, None]
     other = boxes[frames, likeliest][:, None], tracks.velocity[frames, likeliest][:, None]
-    subject, thing = (own, other) if cues.parse.target_is_subject else (other, own)
+    subject, thing = (own, other) if encoded.parse.target_is_subject else (other, own)
     pairs = Pairs(subject[0], thing[0], subject[1] - thing[1])
     relation, contact, nearness = (
         (belief * pairs.fit(layout)).max(-1)
-        for layout in (cues.meaning.layout, Layout.TOUCHING, Layout.NEAR)
+        for layout in (encoded.meaning.layout, Layout.TOUCHING, Layout.NEAR)
     )
     return Evidence(
-        target, identity, partner, relation, contact, nearness, motion, seen, bool(cues.target)
+        target, identity, partner, relation, contact, nearness, motion, seen, bool(encoded.target)
     )
 
 
@@ -109,13 +109,13 @@ def _pool(logits: Floats, graph: Graph) -> Floats:
     return tracks.mean(logits - 2 * graph.part, weights) - 1.5 / tracks.sightings
 
 
-def _match(graph: Graph, cues: PhraseCues) -> Match:
+def _match(graph: Graph, encoded: EncodedPhrase) -> Match:
     regions = graph.regions
-    vectors = np.stack([cues.noun, cues.described, cues.contrast, cues.usual], 1)
+    vectors = np.stack([encoded.noun, encoded.described, encoded.contrast, encoded.usual], 1)
     dots = graph.embeddings @ vectors * regions.scale[..., None]
     description = dots[..., 1] - dots[..., 0]
     level = 0.0
-    if cues.phrase.is_person:
+    if encoded.phrase.is_person:
         # Longer texts score lower everywhere, so a description is judged against its average.
         noun = regions.kinds[..., KINDS.index("person")]
         weights = sigmoid(noun) ** 2 + 1e-12
@@ -128,7 +128,7 @@ def _match(graph: Graph, cues: PhraseCues) -> Match:
         noun,
         description,
         np.clip(dots[..., 2], -3, 1),
-        _colour_fit(regions, cues.phrase),
+        _colour_fit(regions, encoded.phrase),
         np.minimum(noun - regions.objectness, 0),
         level,
     )

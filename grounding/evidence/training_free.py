@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import Cues
-from grounding.evidence.matching import Evidence, gather
+from grounding.evidence.encoding import EncodedSentence
+from grounding.evidence.matching import Evidence, compute_evidence
 from grounding.geometry import Floats, area, sigmoid
 from grounding.graph.linking import Graph
 from grounding.tubes.spans import CLIP_WIDTHS, anchors, gainful_runs, relative_fit
@@ -42,8 +42,8 @@ class _Occurrence:
 class TrainingFree:
     follows_tracks = True
 
-    def score(self, graph: Graph, sentences: Sequence[Cues]) -> list[Scores]:
-        return [score(graph, gather(graph, cues)) for cues in sentences]
+    def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
+        return [score(graph, compute_evidence(graph, encoded)) for encoded in sentences]
 
 
 def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS) -> Scores:
@@ -52,8 +52,8 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     weights = sigmoid(regions.objectness)
     # People ask about what they can see well.
     salience = _SALIENCE * tracks.mean(np.log(area(regions.boxes_xyxy) / 0.05 + 1e-3), weights)
-    looks = evidence.identity + salience
-    region_logits = looks + _conditions(holds, evidence.motion)
+    appearance = evidence.identity + salience
+    region_logits = appearance + _conditions(holds, evidence.motion)
 
     peaks = np.full(tracks.count, -np.inf)
     np.maximum.at(peaks, tracks.ids.ravel(), region_logits.ravel())
@@ -61,7 +61,7 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     occurrences = [
         occurrence
         for track in likely[peaks[likely] >= peaks.max() - _LIKELY_WITHIN]
-        for occurrence in _occurrences(graph, int(track), looks, holds, evidence.motion)
+        for occurrence in _occurrences(graph, int(track), appearance, holds, evidence.motion)
     ]
 
     best = max(occurrence.logit for occurrence in occurrences)
@@ -99,7 +99,7 @@ def _conditions(holds: Floats, motion: Floats) -> Floats:
 
 
 def _occurrences(
-    graph: Graph, track: int, looks: Floats, holds: Floats, motion: Floats
+    graph: Graph, track: int, appearance: Floats, holds: Floats, motion: Floats
 ) -> Iterator[_Occurrence]:
     frames, regions = np.nonzero(graph.tracks.ids == track)
     life = np.arange(frames[0], frames[-1] + 1)
@@ -122,7 +122,7 @@ def _occurrences(
         start, end = int(frames[inside][0]), int(frames[inside][-1]) + 1
         duration_s = covers_s[end - 1, 1] - covers_s[start, 0]
         logit = (
-            looks[frames[0], regions[0]]
+            appearance[frames[0], regions[0]]
             + _conditions(related[low:high].mean(), moving[low:high].mean())
             + _BREVITY_WEIGHT * np.log(np.clip(duration_s / _LONG_ENOUGH_S, 0.05, 1))
         )

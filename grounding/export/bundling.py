@@ -45,12 +45,12 @@ from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
 
-Report = Callable[[str], None]  # told what is about to be done; called STEPS times
+StepCallback = Callable[[str], None]  # told what is about to be done; called STEPS times
 STEPS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Material:
+class CheckData:
     """What a bundle is calibrated and checked on. With no videos, the sample clips are used."""
 
     videos: Sequence[Location] = ()
@@ -58,16 +58,16 @@ class Material:
 
 
 def export_bundle(
-    checkpoint: Path, recipe: Recipe, destination: Path, material: Material, report: Report
+    checkpoint: Path, recipe: Recipe, destination: Path, check_data: CheckData, report: StepCallback
 ) -> Bundle:
     """An earlier bundle at `destination` is replaced; anything else there is refused."""
     if destination.exists() and not _is_replaceable(destination):
         raise InputError(
             f"{destination} exists and holds more than a bundle. Choose another folder."
         )
-    if recipe.precision == "int8-static" and not material.videos:
+    if recipe.precision == "int8-static" and not check_data.videos:
         raise InputError("static INT8 is calibrated on your own footage. Name some with --videos.")
-    exporter = Exporter(checkpoint, recipe, material, report)
+    exporter = Exporter(checkpoint, recipe, check_data, report)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as scratch:
@@ -86,7 +86,7 @@ def export_bundle(
 
 class Exporter:
     def __init__(
-        self, checkpoint: Path, recipe: Recipe, material: Material, report: Report
+        self, checkpoint: Path, recipe: Recipe, check_data: CheckData, report: StepCallback
     ) -> None:
         self._checkpoint, self._recipe, self._report = checkpoint, recipe, report
         model = load_checkpoint(checkpoint)
@@ -97,11 +97,11 @@ class Exporter:
                 f"({model.config.appearance} "
                 f"features, not {EMBEDDING}), so it cannot be bundled with {DETECTOR.name}."
             )
-        self._sentences = material.sentences or parity.SENTENCES
-        self._videos = material.videos or [Location.parse(sample_clip(name)) for name in CLIPS]
+        self._sentences = check_data.sentences or parity.SENTENCES
+        self._videos = check_data.videos or [Location.parse(sample_clip(name)) for name in CLIPS]
         usual = SAMPLINGS[Preset.BALANCED]
         self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
-        self._clips = parity.read_clips(self._videos, self._sampling, recipe.check_frames)
+        self._clips = parity.read_excerpts(self._videos, self._sampling, recipe.check_frames)
         report(f"Loading {DETECTOR.name} (a 613 MB download the first time)")
         self._pretrained = load_pretrained(regions=recipe.regions)
         self._modules: dict[GraphName, torch.nn.Module] = {
@@ -186,7 +186,7 @@ class Exporter:
 
         self._report("Checking the tubes against PyTorch")
         sides = [
-            parity.Side(e, PhraseEncoder(e["text"], bundle.folder / TOKENIZER))
+            parity.Engines(e, PhraseEncoder(e["text"], bundle.folder / TOKENIZER))
             for e in (exported, reference)
         ]
         ious = parity.compare_tubes(sides[0], sides[1], self._config, self._clips, self._sentences)
@@ -209,7 +209,7 @@ class Exporter:
             quantising.quantise_dynamic(detector, detector)
         if self._recipe.precision != "int8-static":
             return 0
-        clips = parity.read_clips(self._videos, self._sampling, self._recipe.calibration_frames)
+        clips = parity.read_excerpts(self._videos, self._sampling, self._recipe.calibration_frames)
         frames = [
             {name: values[row : row + 1] for name, values in detector_inputs(chunk).items()}
             for clip in clips

@@ -51,9 +51,9 @@ def cached_bundle(
             bundle = open_bundle(folder)
             bundle.verify()
         except InputError:
-            from grounding.export.bundling import STEPS, Material, export_bundle  # needs PyTorch
+            from grounding.export.bundling import STEPS, CheckData, export_bundle  # needs PyTorch
 
             shutil.rmtree(folder, ignore_errors=True)
             with display(STEPS) as report:
-                return export_bundle(checkpoint, recipe, folder, Material(), report)
+                return export_bundle(checkpoint, recipe, folder, CheckData(), report)
         return bundle

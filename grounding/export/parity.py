@@ -12,7 +12,7 @@ from grounding.bundles.reference import max_error
 from grounding.detectors.owlvit.detection import detect
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
-from grounding.evidence.encoding import TextEncoder, prepare
+from grounding.evidence.encoding import TextEncoder, encode_sentences
 from grounding.export.shapes import Size, seeded_inputs
 from grounding.geometry import iou
 from grounding.graph.windows import WHOLE_VIDEO
@@ -21,7 +21,7 @@ from grounding.language.parsing import parse
 from grounding.model.config import ModelConfig
 from grounding.model.grounder import Trained
 from grounding.search.video import in_process, search_video
-from grounding.tubes.joining import Wanted
+from grounding.tubes.joining import TubeLimits
 from grounding.tubes.values import Tube
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import CHUNK_FRAMES, Sampler
@@ -42,23 +42,23 @@ SENTENCES = (
 )
 _CLEAR_SCORE = 0.4  # the best tube of something absent is arbitrary, and any noise changes it
 
-Clip = list[FrameChunk]
+Excerpt = list[FrameChunk]
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class Engines:
     """One of the two things compared."""
 
     engines: Mapping[GraphName, Engine]
     encode: TextEncoder
 
 
-def read_clips(videos: Sequence[Location], sampling: Sampling, frames: int) -> list[Clip]:
+def read_excerpts(videos: Sequence[Location], sampling: Sampling, frames: int) -> list[Excerpt]:
     """About `frames` frames in all, from the starts of videos spread through the list."""
     count = min(len(videos), -(-frames // CHUNK_FRAMES))
     clips = []
     for video in (videos[index * len(videos) // count] for index in range(count)):
-        clip: Clip = []
+        clip: Excerpt = []
         try:
             with video.open() as file, VideoReader(file) as reader:
                 for chunk in Sampler(reader, sampling):
@@ -98,10 +98,10 @@ def compare_graph(
 
 
 def compare_tubes(
-    exported: Side,
-    reference: Side,
+    exported: Engines,
+    reference: Engines,
     config: ModelConfig,
-    clips: Sequence[Clip],
+    clips: Sequence[Excerpt],
     sentences: Sequence[str],
 ) -> list[float]:
     """The IoU of the best tubes, for each clip and each sentence that the reference finds there."""
@@ -117,15 +117,20 @@ def tube_iou(a: Tube, b: Tube) -> float:
 
 
 def _best_tubes(
-    side: Side, config: ModelConfig, clips: Sequence[Clip], sentences: Sequence[str]
+    side: Engines, config: ModelConfig, clips: Sequence[Excerpt], sentences: Sequence[str]
 ) -> list[Tube]:
-    cues, wanted = prepare([parse(sentence) for sentence in sentences], side.encode), Wanted()
+    encoded, limits = (
+        encode_sentences([parse(sentence) for sentence in sentences], side.encode),
+        TubeLimits(),
+    )
     search = in_process(
-        Trained(config, side.engines["relations"], side.engines["stgrn"]), cues, wanted
+        Trained(config, side.engines["relations"], side.engines["stgrn"]), encoded, limits
     )
     tubes = []
     for clip in clips:
         regions = (detect(side.engines["detector"], chunk) for chunk in clip)
-        found = search_video(regions, dict.fromkeys(range(len(cues)), WHOLE_VIDEO), search, wanted)
+        found = search_video(
+            regions, dict.fromkeys(range(len(encoded)), WHOLE_VIDEO), search, limits
+        )
         tubes += [ranked[0] for ranked in found.values()]
     return tubes

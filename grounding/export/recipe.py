@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from grounding.bundles.manifest import Precision
-from grounding.io.yaml_files import Strict, read_yaml, validate
+from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES
 
 
-class Recipe(Strict):
+class Recipe(StrictModel):
     format_version: Literal[1] = 1
     precision: Precision = "fp32"
     regions: Annotated[int, Field(ge=2, le=MIN_SIDE_PATCHES**2)] = 20  # K

@@ -19,7 +19,7 @@ from grounding.video.finding import find_videos
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ExportRequest:
     checkpoint: Path | None
     recipe: str | None
     output: str | None
@@ -28,7 +28,7 @@ class Request:
     engine: EngineName
 
 
-def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
+def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Location]:
     """The bundle, and where it is kept."""
     require_engine(request.engine)
     recipe = read_recipe(request.recipe) if request.recipe else default_recipe(request.engine)
@@ -46,7 +46,7 @@ def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
         bundle = _loaded(cached_bundle(recipe, display, checkpoint), request.engine)
         return bundle, Location.parse(bundle.folder)
 
-    from grounding.export.bundling import STEPS, Material, export_bundle  # needs PyTorch
+    from grounding.export.bundling import STEPS, CheckData, export_bundle  # needs PyTorch
 
     for sentence in request.sentences:
         parse(sentence)
@@ -55,7 +55,7 @@ def fulfil(request: Request, display: StepDisplay) -> tuple[Bundle, Location]:
     with tempfile.TemporaryDirectory() as scratch, display(STEPS) as report:
         folder = Path(place.path if place.is_local else scratch)
         bundle = _loaded(
-            export_bundle(checkpoint, recipe, folder, Material(videos, request.sentences), report),
+            export_bundle(checkpoint, recipe, folder, CheckData(videos, request.sentences), report),
             request.engine,
         )
         if not place.is_local:

@@ -17,7 +17,7 @@ from grounding.language.values import MAX_WORDS
 from grounding.language.vocabulary import RESERVED_IDS
 from grounding.model.config import LABELS, ModelConfig
 from grounding.model.grounder import SENTENCE_BATCH
-from grounding.model.inputs import CLUES, FRAME_CLUES, FRAME_TRAITS, TRAITS
+from grounding.model.inputs import FRAME_EVIDENCE, FRAME_FEATURES, REGION_EVIDENCE, REGION_FEATURES
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
 Size = Literal["smallest", "usual", "largest"]
@@ -28,12 +28,12 @@ Axes = dict[str, tuple[str | int, ...]]  # for each input; a name stands for an 
 def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
     clips, nodes = len(config.clip_widths), ("frames", regions)
     window: Axes = {
-        "features": (1, *nodes, TRAITS + config.appearance),
+        "features": (1, *nodes, REGION_FEATURES + config.appearance),
         "boxes_xyxy": (1, *nodes, 4),
     }
     evidence: Axes = {
-        "clues": ("sentences", *nodes, CLUES),
-        "frame_clues": ("sentences", "frames", FRAME_CLUES),
+        "clues": ("sentences", *nodes, REGION_EVIDENCE),
+        "frame_clues": ("sentences", "frames", FRAME_EVIDENCE),
         "prior_clip_logits": ("sentences", "frames", clips),
         "prior_offsets": ("sentences", "frames", clips, 2),
         "prior_region_logits": ("sentences", *nodes),
@@ -44,7 +44,7 @@ def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
         "relations": window,
         "stgrn": {
             "features": window["features"],
-            "frame_features": (1, "frames", FRAME_TRAITS + config.appearance),
+            "frame_features": (1, "frames", FRAME_FEATURES + config.appearance),
             "boxes_xyxy": window["boxes_xyxy"],
             "labels": (1, *nodes, regions),
             "edges": (1, *nodes, 2 * REACH + 1),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, area, share_inside, sigmoid
 from grounding.graph.edges import temporal_edges
-from grounding.graph.tracks import Tracks, follow
+from grounding.graph.tracks import Tracks, track_regions
 from grounding.regions.values import Regions
 
 
@@ -17,12 +17,14 @@ class Graph:
     embeddings: NDArray[np.float32]  # [N, K, D], widened once
     edges: NDArray[np.int64]  # [N, K, 2M + 1]
     tracks: Tracks
-    part: Floats  # [N, K], 0 to 1: it is a piece of a larger, surer region of its own kind
+    part: Floats  # [N, K], 0 to 1: it lies within a higher-scoring region of the same kind
 
 
 def link(regions: Regions) -> Graph:
     embeddings = regions.embeddings.astype(np.float32)
-    return Graph(regions, embeddings, temporal_edges(regions), follow(regions), _parts(regions))
+    return Graph(
+        regions, embeddings, temporal_edges(regions), track_regions(regions), _parts(regions)
+    )
 
 
 def _parts(regions: Regions) -> Floats:

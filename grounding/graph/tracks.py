@@ -14,7 +14,7 @@ from grounding.regions.values import Regions
 
 _LONGEST_GAP_S = 1.7
 _MOST_COST = 2.6
-_MEMORY = 0.6  # how much of a track's look survives each new sighting
+_MEMORY = 0.6  # the weight of a track's past appearance against each new sighting's
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +47,13 @@ class Tracks:
         return means[self.ids].astype(np.float32)
 
 
-def follow(regions: Regions) -> Tracks:
+def track_regions(regions: Regions) -> Tracks:
     from scipy.optimize import linear_sum_assignment  # slow to import, and only linking needs it
 
     frames, count = regions.shift.shape
     # A track's state is kept at its latest region, by flat index.
     boxes = regions.square_boxes.reshape(-1, 4)
-    looks = regions.embeddings.reshape(frames * count, -1).astype(np.float32)
+    appearance = regions.embeddings.reshape(frames * count, -1).astype(np.float32)
     colours = np.sqrt(regions.colours.reshape(frames * count, -1).astype(np.float32))
     colours /= np.linalg.norm(colours, axis=1, keepdims=True) + 1e-6
     strength, times_s = regions.objectness.ravel().copy(), np.repeat(regions.times_s, count)
@@ -74,7 +74,7 @@ def follow(regions: Regions) -> Tracks:
             continue
         gaps_s = (regions.times_s[frame] - times_s[live]).astype(np.float32)[:, None]
         unlike = (
-            5.0 * (1 - looks[live] @ looks[new].T)
+            5.0 * (1 - appearance[live] @ appearance[new].T)
             + 2.5 * (1 - colours[live] @ colours[new].T)
             + 0.6 * np.abs(np.log(sizes[live, None] / sizes[new])).sum(-1)
             + 0.15 * np.abs(strength[live, None] - strength[new])
@@ -86,7 +86,7 @@ def follow(regions: Regions) -> Tracks:
         surprise = offsets - camera - (drift[live] * np.minimum(gaps_s, 1))[:, None]
         distance = np.linalg.norm(surprise, axis=-1) / (scales[live, None] + 0.1)
         costs = unlike + 0.9 * distance
-        # With no look-alike about, an object is forgiven a longer jump.
+        # A region that looks far more like the track than any other does may be further away.
         costs[unlike < np.sort(unlike, 1)[:, 1:2] - 0.4] *= 0.7
         rows, columns = linear_sum_assignment(np.minimum(costs, _MOST_COST))
         kept = costs[rows, columns] < _MOST_COST
@@ -98,7 +98,7 @@ def follow(regions: Regions) -> Tracks:
         started = ids[old] == old
         moves[old[started]] = moves[now[started]]
         drift[now] = np.where(started[:, None], 0.7 * moves[now], (drift[old] + moves[now]) / 2)
-        for memory in (looks, colours):
+        for memory in (appearance, colours):
             blend = _MEMORY * memory[old] + (1 - _MEMORY) * memory[now]
             memory[now] = blend / (np.linalg.norm(blend, axis=1, keepdims=True) + 1e-6)
         strength[now] = _MEMORY * strength[old] + (1 - _MEMORY) * strength[now]

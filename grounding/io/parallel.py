@@ -10,8 +10,8 @@ _THREADS = 8
 Result = TypeVar("Result")
 
 
-def each(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-    """`map`, a few at a time, since object stores are slow to answer and quick to deliver."""
+def parallel_map(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """`map` on a few threads, in order. Each request to an object store has a long wait."""
     pending = list(items)
     with ThreadPoolExecutor(_THREADS) as pool:
         for first in range(0, len(pending), _THREADS):

@@ -19,7 +19,7 @@ _DELIMITERS = (",", ";", "\t", "|")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     where: str  # such as "queries.csv line 4"
     cells: dict[str, Any]  # by column name, in lower case with underscores
 
@@ -40,11 +40,11 @@ def read_lines(file: Location) -> Iterator[tuple[str, str]]:
             yield f"{file.name} line {number}", line.strip()
 
 
-def read_rows(file: Location, *, key: str) -> list[Row]:
+def read_rows(file: Location, *, key: str) -> list[TableRow]:
     """`key` is the column that must exist. A text file, or a bare JSON string, holds only that."""
     suffix = file.name.rpartition(".")[2].lower()
     if suffix == "txt":
-        return [Row(where, {key: line}) for where, line in read_lines(file)]
+        return [TableRow(where, {key: line}) for where, line in read_lines(file)]
     if suffix in ("csv", "tsv"):
         return _delimited(file, key)
     if suffix in ("jsonl", "ndjson"):
@@ -59,7 +59,9 @@ def read_rows(file: Location, *, key: str) -> list[Row]:
         if not isinstance(record, dict | str):
             raise InputError(f'{where} must be an object with a "{key}", not {record!r}.')
         cells = {key: record} if isinstance(record, str) else record
-        rows.append(Row(where, dict(zip(_names(list(cells), where), cells.values(), strict=True))))
+        rows.append(
+            TableRow(where, dict(zip(_names(list(cells), where), cells.values(), strict=True)))
+        )
     if rows and not any(key in row.cells for row in rows):
         raise _no_column(file, key, list(rows[0].cells))
     return rows
@@ -94,7 +96,7 @@ def _parquet(file: Location) -> list[Any]:
         raise InputError(f"{file.name} is not a Parquet file: {error}") from error
 
 
-def _delimited(file: Location, key: str) -> list[Row]:
+def _delimited(file: Location, key: str) -> list[TableRow]:
     """The header is the first row that has `key`, under the delimiter that splits it most."""
     text = read_text(file)
     readings = []
@@ -122,7 +124,7 @@ def _delimited(file: Location, key: str) -> list[Row]:
                 f'around a cell that holds a "{delimiter}".'
             )
         if any(cell.strip() for cell in cells) and cells != header:
-            rows.append(Row(where, dict(zip(names, cells, strict=False))))
+            rows.append(TableRow(where, dict(zip(names, cells, strict=False))))
     return rows
 
 

@@ -34,8 +34,8 @@ class ModelConfig(BaseModel):
     appearance: int = Field(default=0, ge=0)
     # Take the evidence as input, and add to the training-free logits. Off, it is the paper's model.
     evidence: bool = True
-    # How much of the heads' additions is used outside training. A model trained on simulation
-    # is surer of itself than real video bears out.
+    # Outside training, what the heads add to the training-free logits is multiplied by this. A
+    # model that was trained on simulation is overconfident on real video.
     trust: float = Field(default=1.0, ge=0, le=1)
     # Set where the model works only at one detection rate: it looks at one sample in this many.
     stride: PositiveInt | None = None

@@ -7,8 +7,8 @@ import numpy as np
 
 from grounding.engines.base import Arrays, Engine
 from grounding.evidence import training_free
-from grounding.evidence.encoding import Cues
-from grounding.evidence.matching import gather
+from grounding.evidence.encoding import EncodedSentence
+from grounding.evidence.matching import compute_evidence
 from grounding.graph.linking import Graph
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import ModelConfig
@@ -26,14 +26,14 @@ class SentenceInputs:
 
 
 def sentence_inputs(
-    graph: Graph, cues: Cues, config: ModelConfig, vocabulary: Vocabulary
+    graph: Graph, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
 ) -> SentenceInputs:
-    arrays = word_inputs(vocabulary.encode(cues.parse), cues)
+    arrays = word_inputs(vocabulary.encode(encoded.parse), encoded)
     if not config.evidence:
         return SentenceInputs(arrays, None)
-    evidence = gather(graph, cues)
+    evidence = compute_evidence(graph, encoded)
     prior = training_free.score(graph, evidence, config.clip_widths)
-    return SentenceInputs(arrays | evidence_inputs(graph, cues, evidence, prior, config), prior)
+    return SentenceInputs(arrays | evidence_inputs(graph, encoded, evidence, prior, config), prior)
 
 
 class Trained:
@@ -42,25 +42,27 @@ class Trained:
         self._vocabulary = Vocabulary(config.vocabulary)
         self.follows_tracks = config.evidence
 
-    def score(self, graph: Graph, sentences: Sequence[Cues]) -> list[Scores]:
+    def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
         window = stack([window_inputs(graph, self._config)])
         window["labels"] = self._relations.run(window)["labels"]
         clips = anchors(len(graph.regions), self._config.clip_widths)
         scores, greedy = [], self._config.selection == "greedy"
         for first in range(0, len(sentences), SENTENCE_BATCH):
             batch = [
-                sentence_inputs(graph, cues, self._config, self._vocabulary)
-                for cues in sentences[first : first + SENTENCE_BATCH]
+                sentence_inputs(graph, encoded, self._config, self._vocabulary)
+                for encoded in sentences[first : first + SENTENCE_BATCH]
             ]
-            said = self._stgrn.run(window | stack([item.arrays for item in batch]))
+            predicted = self._stgrn.run(window | stack([item.arrays for item in batch]))
             for row, item in enumerate(batch):
-                region_logits = said["region_logits"][row]
+                region_logits = predicted["region_logits"][row]
                 # A model with evidence says which region and when. Whether the thing is there at
                 # all stays with the detector's own calibrated logits.
                 prior = item.prior
                 presence, level = (prior.presence, prior.level) if prior else (region_logits, 0.0)
-                ends = np.asarray(clips - said["offsets"][row])
+                ends = np.asarray(clips - predicted["offsets"][row])
                 scores.append(
-                    Scores(said["clip_logits"][row], ends, region_logits, presence, level, greedy)
+                    Scores(
+                        predicted["clip_logits"][row], ends, region_logits, presence, level, greedy
+                    )
                 )
         return scores

@@ -2,8 +2,9 @@
 
 Of the window: `features` [N, K, F], `frame_features` [N, G], `boxes_xyxy` [N, K, 4], `labels`
 [N, K, K], `edges` [N, K, 2M + 1] and `frame_mask` [N]. Of a sentence: `word_ids` [L] and
-`entity_index`; with evidence, also `clues` [N, K, C], `frame_clues` [N, D] and the training-free
-answer as `prior_*`. Each gains a leading batch axis, which for the window's may be 1.
+`entity_index`; with evidence, also that of each region as `clues` [N, K, C], that of each frame as
+`frame_clues` [N, D], and the training-free answer as `prior_*`. Each gains a leading batch axis,
+which for the window's may be 1. Stored bundles have these names.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.engines.base import Arrays
-from grounding.evidence.encoding import Cues
+from grounding.evidence.encoding import EncodedSentence
 from grounding.evidence.matching import Evidence
 from grounding.geometry import area, centre, sigmoid, size
 from grounding.graph.edges import NO_EDGE
@@ -24,10 +25,10 @@ from grounding.regions.kinds import KINDS
 from grounding.tubes.spans import anchors
 from grounding.tubes.values import Scores
 
-TRAITS = len(KINDS) + 13
-FRAME_TRAITS = 4
-CLUES = 23
-FRAME_CLUES = 10 + len(Layout) + len(Motion) + len(Phase)
+REGION_FEATURES = len(KINDS) + 13
+FRAME_FEATURES = 4
+REGION_EVIDENCE = 23
+FRAME_EVIDENCE = 10 + len(Layout) + len(Motion) + len(Phase)
 _PADDING = {"edges": NO_EDGE, "labels": NO_RELATION}
 
 
@@ -37,7 +38,7 @@ def window_inputs(graph: Graph, config: ModelConfig) -> Arrays:
     boxes, strength = regions.square_boxes, regions.objectness
     pace = tracks.velocity / (np.sqrt(area(boxes)) + 0.02)[..., None]
     own = np.arange(strength.size).reshape(strength.shape)
-    traits = [
+    region_features = [
         np.exp(regions.kinds - strength[..., None]),
         2 * centre(regions.boxes_xyxy) - 1,
         np.log(size(boxes) + 0.01) / 2 + 0.7,
@@ -51,7 +52,7 @@ def window_inputs(graph: Graph, config: ModelConfig) -> Arrays:
         np.tanh(tracks.change(area(boxes)) / (area(boxes) + 1e-4)),
     ]
     places = np.arange(len(regions))
-    frame_traits = [
+    frame_features = [
         regions.cuts,
         np.minimum(np.diff(regions.covers_s)[:, 0], 1),
         places == 0,
@@ -59,26 +60,26 @@ def window_inputs(graph: Graph, config: ModelConfig) -> Arrays:
     ]
     if config.appearance:  # unit vectors, scaled so that each element is about 1
         gain = np.sqrt(config.appearance)
-        traits.append(gain * graph.embeddings)
-        frame_traits.append(gain * regions.frame_features)
+        region_features.append(gain * graph.embeddings)
+        frame_features.append(gain * regions.frame_features)
     return {
-        "features": _columns(traits, 2),
-        "frame_features": _columns(frame_traits, 1),
+        "features": _columns(region_features, 2),
+        "frame_features": _columns(frame_features, 1),
         "boxes_xyxy": regions.boxes_xyxy,
         "edges": graph.edges,
         "frame_mask": np.ones(len(regions), np.int64),
     }
 
 
-def word_inputs(word_ids: Sequence[int], cues: Cues) -> Arrays:
+def word_inputs(word_ids: Sequence[int], encoded: EncodedSentence) -> Arrays:
     return {
         "word_ids": np.array(word_ids, np.int64),
-        "entity_index": np.array(cues.parse.entity_index, np.int64),
+        "entity_index": np.array(encoded.parse.entity_index, np.int64),
     }
 
 
 def evidence_inputs(
-    graph: Graph, cues: Cues, evidence: Evidence, prior: Scores, config: ModelConfig
+    graph: Graph, encoded: EncodedSentence, evidence: Evidence, prior: Scores, config: ModelConfig
 ) -> Arrays:
     tracks, target = graph.tracks, evidence.target
     lead = np.maximum(prior.region_logits - prior.region_logits.max(), -8)
@@ -95,7 +96,7 @@ def evidence_inputs(
         target.rival,
     )
     fits = (evidence.relation, evidence.contact, evidence.nearness, evidence.motion)
-    clues = [
+    region_evidence = [
         *(np.tanh(values / 3) for values in logits),
         *fits,
         *(2 * change for change in changes),
@@ -111,14 +112,14 @@ def evidence_inputs(
     facts = [
         np.tanh((evidence.partner_seen or 0) / 3),
         evidence.partner_seen is None,
-        cues.parse.asks == "who",
-        cues.parse.asks == "what",
-        cues.parse.target_is_subject,
-        *(layout is cues.meaning.layout for layout in Layout),
-        *(phase is cues.meaning.phase for phase in Phase),
-        *(motion is cues.meaning.motion for motion in Motion),
+        encoded.parse.asks == "who",
+        encoded.parse.asks == "what",
+        encoded.parse.target_is_subject,
+        *(layout is encoded.meaning.layout for layout in Layout),
+        *(phase is encoded.meaning.phase for phase in Phase),
+        *(motion is encoded.meaning.motion for motion in Motion),
     ]
-    frame_clues = [
+    frame_evidence = [
         np.exp(lead.max(1)),
         sigmoid(prior.clip_logits.max(1)),
         (middle > start) & (middle < end),
@@ -127,8 +128,8 @@ def evidence_inputs(
         np.tile(np.array(facts, np.float32), (frames, 1)),
     ]
     return {
-        "clues": _columns(clues, 2),
-        "frame_clues": _columns(frame_clues, 1),
+        "clues": _columns(region_evidence, 2),
+        "frame_clues": _columns(frame_evidence, 1),
         "prior_clip_logits": prior.clip_logits.astype(np.float32),
         "prior_offsets": (anchors(frames, config.clip_widths) - prior.clips).astype(np.float32),
         "prior_region_logits": lead.astype(np.float32),

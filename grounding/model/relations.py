@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from grounding.model.config import LABELS, ModelConfig
-from grounding.model.inputs import TRAITS
+from grounding.model.inputs import REGION_FEATURES
 
 
 def box_vectors(boxes_xyxy: Tensor) -> Tensor:
@@ -16,7 +16,7 @@ def box_vectors(boxes_xyxy: Tensor) -> Tensor:
 class RelationClassifier(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        features, width = TRAITS + config.appearance, config.width
+        features, width = REGION_FEATURES + config.appearance, config.width
         self.subject = nn.Linear(features + 4, width)
         self.object = nn.Linear(features + 4, width)
         self.union = nn.Linear(features, width, bias=False)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from grounding.graph.edges import REACH
 from grounding.model.config import LABELS, ModelConfig
-from grounding.model.inputs import CLUES, FRAME_CLUES, FRAME_TRAITS, TRAITS
+from grounding.model.inputs import FRAME_EVIDENCE, FRAME_FEATURES, REGION_EVIDENCE, REGION_FEATURES
 from grounding.model.localizers import SpatialLocalizer, TemporalLocalizer
 from grounding.model.reasoning import ExplicitEdges, Fusion, GraphLayer, TemporalEdges
 from grounding.model.relations import RelationClassifier, box_vectors
@@ -20,20 +20,22 @@ class Prediction(NamedTuple):
     region_logits: Tensor  # [B, N, K]
 
 
-class ClueEncoder(nn.Module):
+class EvidenceEncoder(nn.Module):
     """The evidence, as additions to the region and frame features. The paper has no such input."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         hidden = 3 * config.width
-        self.traits = nn.Linear(TRAITS, hidden)
-        self.region = nn.Linear(CLUES, hidden, bias=False)
-        self.context = nn.Linear(FRAME_CLUES, hidden, bias=False)
+        self.traits = nn.Linear(REGION_FEATURES, hidden)  # stored checkpoints have this name
+        self.region = nn.Linear(REGION_EVIDENCE, hidden, bias=False)
+        self.context = nn.Linear(FRAME_EVIDENCE, hidden, bias=False)
         self.to_region = nn.Linear(hidden, config.width)
-        self.to_frame = nn.Linear(FRAME_CLUES, config.width)
+        self.to_frame = nn.Linear(FRAME_EVIDENCE, config.width)
 
-    def forward(self, traits: Tensor, clues: Tensor, frame_clues: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.traits(traits) + self.region(clues) + self.context(frame_clues)[:, :, None]
+    def forward(
+        self, features: Tensor, clues: Tensor, frame_clues: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        hidden = self.traits(features) + self.region(clues) + self.context(frame_clues)[:, :, None]
         return self.to_region(hidden.relu()), self.to_frame(frame_clues)
 
 
@@ -53,9 +55,9 @@ class STGRN(Network):
         width, nodes = config.width, 2 * config.width
         self.relations = RelationClassifier(config)
         self.sentences = SentenceEncoder(config)
-        self.regions = nn.Linear(TRAITS + config.appearance, width)
-        self.frames = nn.Linear(FRAME_TRAITS + config.appearance, width)
-        self.clues = ClueEncoder(config)
+        self.regions = nn.Linear(REGION_FEATURES + config.appearance, width)
+        self.frames = nn.Linear(FRAME_FEATURES + config.appearance, width)
+        self.clues = EvidenceEncoder(config)  # stored checkpoints have this name
         self.fusion = Fusion(width)
         self.label_coefficients = nn.Linear(nodes, LABELS)  # W^r, b^r
         self.layers = nn.ModuleList(GraphLayer(config) for _ in range(config.layers))
@@ -87,25 +89,28 @@ class STGRN(Network):
         """The arguments are described in `inputs.py`. Those that default to None are evidence."""
         batch = word_ids.shape[0]
 
-        def each(values: Tensor) -> Tensor:
+        def per_sentence(values: Tensor) -> Tensor:
             return values.expand(batch, *[-1] * (values.dim() - 1))
 
         sentences = self.sentences(word_ids, entity_index)
-        regions, frames = each(self.regions(features)), each(self.frames(frame_features))
+        regions, frames = (
+            per_sentence(self.regions(features)),
+            per_sentence(self.frames(frame_features)),
+        )
         bias = torch.zeros_like(regions[..., 0])
         if clues is not None and frame_clues is not None and prior_region_logits is not None:
-            of_regions, of_frames = self.clues(features[..., :TRAITS], clues, frame_clues)
+            of_regions, of_frames = self.clues(features[..., :REGION_FEATURES], clues, frame_clues)
             regions, frames = regions + of_regions, frames + of_frames
             bias = prior_region_logits
 
         nodes = self.fusion(regions, sentences)
-        boxes = each(box_vectors(boxes_xyxy))
+        boxes = per_sentence(box_vectors(boxes_xyxy))
         explicit = ExplicitEdges.weigh(labels, self.label_coefficients(sentences.query).softmax(-1))
         temporal = TemporalEdges.locate(edges, batch, REACH, nodes.dtype)
         for layer in self.layers:
             nodes = layer(nodes, boxes, explicit, temporal)
 
-        timing = self.when(nodes, sentences.query, frames, each(frame_mask), bias)
+        timing = self.when(nodes, sentences.query, frames, per_sentence(frame_mask), bias)
         region_logits = self.where(nodes, sentences.query, timing.frames)
         if prior_clip_logits is None or prior_offsets is None:
             return Prediction(timing.clip_logits, timing.offsets, region_logits)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from grounding.engines.devices import gpu_readings
 from grounding.errors import InputError
-from grounding.evidence.encoding import Cues
+from grounding.evidence.encoding import EncodedSentence
 from grounding.graph.linking import Graph, link
 from grounding.graph.windows import TimeRange
 from grounding.pipeline.cluster import ray
-from grounding.pipeline.messages import ModelSource, Report, Settings
+from grounding.pipeline.messages import ActorReport, ActorSettings, ModelSource
 from grounding.pipeline.stopwatch import Stopwatch
 from grounding.regions.values import Regions
 from grounding.search.video import select
@@ -24,55 +24,55 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Ready:
+class ActorInfo:
     node: str
     engine: str = ""
     reason: str = ""
 
 
 class Actor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ActorSettings) -> None:
         os.environ.update(settings.environment)
-        self._settings, self._watch = settings, Stopwatch()
+        self._settings, self._stopwatch = settings, Stopwatch()
 
-    def start(self) -> Ready:
-        return Ready(ray.get_runtime_context().get_node_id())
+    def start(self) -> ActorInfo:
+        return ActorInfo(ray.get_runtime_context().get_node_id())
 
-    def report(self) -> Report:
-        return self._watch.collect()
+    def report(self) -> ActorReport:
+        return self._stopwatch.collect()
 
 
 class ModelActor(Actor):
-    def __init__(self, settings: Settings, source: ModelSource, threads: int) -> None:
+    def __init__(self, settings: ActorSettings, source: ModelSource, threads: int) -> None:
         super().__init__(settings)
         self._source, self._threads = source, threads
         self._first_detection_at: float | None = None
 
-    def start(self) -> Ready:
+    def start(self) -> ActorInfo:
         from grounding.bundles.loading import load_models
 
         source = self._source
         self._models = load_models(
             self._bundle(), source.engine, training_free=source.training_free, threads=self._threads
         )
-        return Ready(super().start().node, self._models.engine, self._models.reason)
+        return ActorInfo(super().start().node, self._models.engine, self._models.reason)
 
-    def learn(self, cues: Sequence[Cues]) -> None:
-        self._cues = cues
+    def set_sentences(self, encoded: Sequence[EncodedSentence]) -> None:
+        self._encoded = encoded
 
     def detect(self, chunk: FrameChunk) -> Regions:
         from grounding.detectors.owlvit.detection import detect
 
-        with self._watch.timing("detect", batch=len(chunk.pixels)):
+        with self._stopwatch.timing("detect", batch=len(chunk.pixels)):
             regions = detect(self._models.detector, chunk)
         self._first_detection_at = self._first_detection_at or time.time()
         return regions
 
     def ground(self, graph: Graph, queries: list[int]) -> list[Scores]:
-        with self._watch.timing("ground", batch=len(queries)):
-            return self._models.grounder.score(graph, [self._cues[query] for query in queries])
+        with self._stopwatch.timing("ground", batch=len(queries)):
+            return self._models.grounder.score(graph, [self._encoded[query] for query in queries])
 
-    def report(self) -> Report:
+    def report(self) -> ActorReport:
         report = super().report()
         report.gpus, report.first_detection_at = gpu_readings(), self._first_detection_at
         return report
@@ -99,14 +99,14 @@ class ModelActor(Actor):
 
 class LinkActor(Actor):
     def link(self, regions: Regions) -> Graph:
-        with self._watch.timing("link"):
+        with self._stopwatch.timing("link"):
             return link(regions)
 
 
 class SelectActor(Actor):
     def select(self, graph: Graph, scores: list[Scores], range_s: TimeRange) -> list[list[Tube]]:
         settings = self._settings
-        with self._watch.timing("select"):
+        with self._stopwatch.timing("select"):
             return select(
-                graph, scores, range_s, settings.wanted, follow_tracks=settings.follow_tracks
+                graph, scores, range_s, settings.limits, follow_tracks=settings.follow_tracks
             )

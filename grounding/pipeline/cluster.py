@@ -24,7 +24,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from grounding.errors import InputError
 from grounding.pipeline.lean_ray import without_helpers
 
-__all__ = ["Node", "answers", "connect", "live_nodes", "ray", "use_token"]
+__all__ = ["Node", "node_responds", "connect", "live_nodes", "ray", "use_token"]
 
 _PROBE_S = 15.0
 
@@ -50,7 +50,7 @@ def live_nodes() -> dict[str, Node]:
     }
 
 
-def answers(node: str | None) -> bool:
+def node_responds(node: str | None) -> bool:
     """Does the node run a task now? Ray lists a dead one as alive for up to half a minute."""
     if node is None or node == ray.get_runtime_context().get_node_id():
         return True

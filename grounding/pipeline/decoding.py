@@ -1,4 +1,4 @@
-"""The decode actor. It owns one video at a time and sends it through a crew of other actors.
+"""The decode actor. It owns one video at a time and sends it through the other stages' actors.
 
 Frames and tensors pass between those by object reference; the driver sees only finished rows.
 """
@@ -14,11 +14,17 @@ from grounding.errors import GroundingError, VideoError
 from grounding.graph.windows import Window
 from grounding.pipeline.actors import Actor
 from grounding.pipeline.cluster import ray
-from grounding.pipeline.messages import Crew, Finished, Report, Setback, Settings
+from grounding.pipeline.messages import (
+    ActorReport,
+    ActorSettings,
+    Failure,
+    StageActors,
+    VideoResult,
+)
 from grounding.planning.plan import Task
 from grounding.regions.index import DamagedEntryError, RegionIndex
 from grounding.regions.values import Regions
-from grounding.results.schema import Answer, failed_rows, finished_rows
+from grounding.results.schema import QueryTubes, failed_rows, finished_rows
 from grounding.search.video import search_video
 from grounding.tubes.values import Tube
 from grounding.video.finding import content_hash
@@ -35,7 +41,7 @@ log = logging.getLogger(__name__)
 class DecodeActor(Actor):
     """It has two threads: one for `process`, and one so that `report` is answered meanwhile."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ActorSettings) -> None:
         super().__init__(settings)
         self._index = (
             RegionIndex(settings.index, settings.index_settings) if settings.index else None
@@ -46,31 +52,31 @@ class DecodeActor(Actor):
         self._video_s, self._claimed_s = 0.0, 0.0
         self._detecting: deque[Any] = deque()
 
-    def process(self, task: Task, crew: Crew) -> Finished | Setback:
+    def process(self, task: Task, stages: StageActors) -> VideoResult | Failure:
         try:
-            return self._process(task, crew)
+            return self._process(task, stages)
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, ray.exceptions.RayError):
-                return Setback("crew", str(error.cause))
+                return Failure("crew", str(error.cause))
             fatal = isinstance(error.cause, GroundingError)
-            return Setback(
+            return Failure(
                 "fatal" if fatal else "internal", str(error.cause) if fatal else repr(error.cause)
             )
         except ray.exceptions.RayError as error:
-            return Setback("crew", str(error))
+            return Failure("crew", str(error))
         except GroundingError as error:
-            return Setback("fatal", str(error))
+            return Failure("fatal", str(error))
         except OSError as error:
-            return Setback("storage", error.strerror or str(error))
+            return Failure("storage", error.strerror or str(error))
         except Exception as error:  # one odd video must not end a job of thousands
             log.exception("%s", task.video.id)
-            return Setback("internal", repr(error))
+            return Failure("internal", repr(error))
         finally:
             self._reader = self._reading_since = None
             self._video_s = self._claimed_s = 0.0
             self._detecting.clear()
 
-    def report(self) -> Report:
+    def report(self) -> ActorReport:
         report, reader, now = super().report(), self._reader, time.monotonic()
         if self._reading_since and reader and reader.frame_count != self._frames_seen:
             self._frames_seen, self._reading_since = reader.frame_count, now
@@ -79,7 +85,7 @@ class DecodeActor(Actor):
         report.share_done = min(self._video_s / self._claimed_s, 1.0) if self._claimed_s else 0.0
         return report
 
-    def _process(self, task: Task, crew: Crew) -> Finished:
+    def _process(self, task: Task, stages: StageActors) -> VideoResult:
         video, settings = task.video, self._settings
         self._reading_since = time.monotonic()
         with video.location.open() as file:
@@ -87,14 +93,14 @@ class DecodeActor(Actor):
             if self._index and (stored := self._index.find(digest)):
                 self._reading_since, self._claimed_s = None, stored.facts.duration_s
                 starts_s, ends_s = (
-                    zip(*(asked.range_s for asked in task.queries.values()), strict=True)
+                    zip(*(query.range_s for query in task.queries.values()), strict=True)
                     if task.queries
                     else ((0.0,), (0.0,))
                 )
                 try:
                     chunks = stored.chunks(min(starts_s), max(ends_s))
                     return self._finish(
-                        task, crew, digest, chunks, lambda: stored.facts, from_index=True
+                        task, stages, digest, chunks, lambda: stored.facts, from_index=True
                     )
                 except DamagedEntryError as error:
                     log.warning("recomputing the index entry of %s: %s", video.id, error)
@@ -104,70 +110,72 @@ class DecodeActor(Actor):
                 with reader:
                     self._reader, self._claimed_s = reader, reader.claimed_duration_s or 0.0
                     sampler = Sampler(reader, settings.sampling)
-                    chunks = self._detected(crew, self._decode(sampler))
+                    chunks = self._detected(stages, self._decode(sampler))
                     if self._index:
-                        chunks = self._index.keep(digest, chunks, lambda: sampler.facts)
+                        chunks = self._index.store(digest, chunks, lambda: sampler.facts)
                     return self._finish(
-                        task, crew, digest, chunks, lambda: sampler.facts, note=note
+                        task, stages, digest, chunks, lambda: sampler.facts, note=note
                     )
             except VideoError as error:
-                return Finished(failed_rows(video, error.code, error.message, digest))
+                return VideoResult(failed_rows(video, error.code, error.message, digest))
 
     def _finish(
         self,
         task: Task,
-        crew: Crew,
+        stages: StageActors,
         digest: str,
         chunks: Iterable[Regions],
         facts: Callable[[], VideoFacts],
         *,
         from_index: bool = False,
         note: str | None = None,
-    ) -> Finished:
+    ) -> VideoResult:
         settings = self._settings
-        ranges = {number: asked.range_s for number, asked in task.queries.items()}
+        ranges = {number: query.range_s for number, query in task.queries.items()}
         tubes = search_video(
-            self._followed(chunks), ranges, partial(_search_window, crew), settings.wanted
+            self._noting_progress(chunks), ranges, partial(_search_window, stages), settings.limits
         )
-        answers = (Answer(asked.id, asked.sentence, tubes[n]) for n, asked in task.queries.items())
+        answers = (
+            QueryTubes(query.id, query.sentence, tubes[n]) for n, query in task.queries.items()
+        )
         rows = finished_rows(
             task.video,
             digest,
             facts(),
             answers,
-            threshold=settings.wanted.threshold,
+            threshold=settings.limits.threshold,
             only_found=settings.only_found,
         )
-        return Finished(rows, from_index, note)
+        return VideoResult(rows, from_index, note)
 
     def _decode(self, sampler: Sampler) -> Iterator[FrameChunk]:
         chunks = iter(sampler)
         while True:
             self._reading_since = time.monotonic()
-            with self._watch.timing("decode"):
+            with self._stopwatch.timing("decode"):
                 chunk = next(chunks, None)
             self._reading_since = None
             if chunk is None:
                 return
             yield chunk
 
-    def _detected(self, crew: Crew, chunks: Iterable[FrameChunk]) -> Iterator[Regions]:
-        return _pipelined(map(crew.model.detect.remote, chunks), self._detecting)
+    def _detected(self, stages: StageActors, chunks: Iterable[FrameChunk]) -> Iterator[Regions]:
+        return _pipelined(map(stages.model.detect.remote, chunks), self._detecting)
 
-    def _followed(self, chunks: Iterable[Regions]) -> Iterator[Regions]:
+    def _noting_progress(self, chunks: Iterable[Regions]) -> Iterator[Regions]:
         for regions in chunks:
             self._video_s = float(regions.covers_s[-1, 1])
             yield regions
 
 
-def _search_window(crew: Crew, window: Window, queries: list[int]) -> Iterator[list[Tube]]:
-    graph = crew.link.link.remote(window.regions)
+def _search_window(stages: StageActors, window: Window, queries: list[int]) -> Iterator[list[Tube]]:
+    graph = stages.link.link.remote(window.regions)
     batches = (
         queries[first : first + _SENTENCES_A_CALL]
         for first in range(0, len(queries), _SENTENCES_A_CALL)
     )
     calls = (
-        crew.select.select.remote(graph, crew.model.ground.remote(graph, batch), window.range_s)
+        stages.select.select.remote(graph, stages.model.ground.remote(graph, batch), window.range_s)
         for batch in batches
     )
     for tubes in _pipelined(calls, deque()):

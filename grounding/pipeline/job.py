@@ -15,16 +15,16 @@ from grounding.bundles.loading import load_phrase_encoder
 from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, Keep
 from grounding.errors import Interrupted
-from grounding.evidence.encoding import Cues, prepare
+from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
-from grounding.pipeline.actors import Ready
+from grounding.pipeline.actors import ActorInfo
 from grounding.pipeline.cluster import connect, ray
-from grounding.pipeline.coordinator import Coordinator, Hooks
-from grounding.pipeline.messages import ModelSource, Settings
+from grounding.pipeline.coordinator import Callbacks, Coordinator
+from grounding.pipeline.messages import ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
-from grounding.pipeline.pools import Pools
-from grounding.pipeline.progress import Progress, Tracker
-from grounding.planning.plan import Plan, Planner
+from grounding.pipeline.pools import ActorPools
+from grounding.pipeline.progress import Progress, ProgressTracker
+from grounding.planning.plan import JobPlan, Planner
 from grounding.planning.spec import JobSpec
 from grounding.regions.index import index_settings
 from grounding.results.lease import Lease
@@ -87,11 +87,11 @@ class Job:
             plan = self._planner.plan()
             self._engines = (self._planner.folder.job() or {}).get("engines", {})
             self._writer.start(self._record())
-            metrics.tubes.inc(self._writer.tidy(plan.redo))
+            metrics.tubes.inc(self._writer.clean_up(plan.redo))
             for row in plan.kept:
                 metrics.count_video(row, 0)
             metrics.planned.set(len(plan.todo) + len(plan.kept))
-            tracker = Tracker(plan.todo, plan.already)
+            tracker = ProgressTracker(plan.todo, plan.already)
             self._show(tracker.now([], Counter()))
             if plan.todo:
                 self._process(plan, tracker)
@@ -109,33 +109,37 @@ class Job:
             self._record()["engine"],
         )
 
-    def _process(self, plan: Plan, tracker: Tracker) -> None:
+    def _process(self, plan: JobPlan, tracker: ProgressTracker) -> None:
         spec = self._spec
         with ThreadPoolExecutor(1) as helper:
-            cues = helper.submit(self._cues, plan)  # while Ray starts
+            encoded = helper.submit(self._encoded, plan)  # while Ray starts
             with connect(spec.address) as environment, self._noting_signals():
                 settings = replace(self._settings(), environment=environment)
-                pools = Pools(
+                pools = ActorPools(
                     spec.pools,
                     settings,
                     self._source(shares_machine=bool(environment)),  # only a private Ray has one
-                    ray.put(cues.result()),
+                    ray.put(encoded.result()),
                     can_grow=bool(spec.address),
                 )
-                hooks = Hooks(
+                callbacks = Callbacks(
                     plan.task_of, self._on_engine, self._show, lambda: self._signal is not None
                 )
-                Coordinator(spec, pools, self._writer, self._metrics, tracker, hooks).run(plan.todo)
+                Coordinator(spec, pools, self._writer, self._metrics, tracker, callbacks).run(
+                    plan.todo
+                )
 
-    def _cues(self, plan: Plan) -> list[Cues]:
-        return prepare([query.parse for query in plan.queries], load_phrase_encoder(self._bundle))
+    def _encoded(self, plan: JobPlan) -> list[EncodedSentence]:
+        return encode_sentences(
+            [query.parse for query in plan.queries], load_phrase_encoder(self._bundle)
+        )
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> ActorSettings:
         spec, manifest = self._spec, self._bundle.manifest
-        return Settings(
+        return ActorSettings(
             sampling=self._sampling,
             decoder=spec.decoder,
-            wanted=spec.wanted,
+            limits=spec.limits,
             only_found=spec.keep is Keep.FOUND,
             follow_tracks=self._training_free or manifest.model.evidence,
             index=Location.parse(spec.index) if spec.index else None,
@@ -176,7 +180,7 @@ class Job:
             "queries": [query.record() for query in self._planner.queries],
         }
 
-    def _on_engine(self, ready: Ready) -> None:
+    def _on_engine(self, ready: ActorInfo) -> None:
         if list(self._engines.items())[-1:] != [(ready.engine, ready.reason)]:
             self._engines.pop(ready.engine, None)
             self._engines[ready.engine] = ready.reason

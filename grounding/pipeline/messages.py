@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from grounding.choices import Decoder, EngineName
 from grounding.io.storage import Location
-from grounding.tubes.joining import Wanted
+from grounding.tubes.joining import TubeLimits
 from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
@@ -18,12 +18,12 @@ Handle = Any  # of a Ray actor
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ActorSettings:
     """The same for every video of a job."""
 
     sampling: Sampling
     decoder: Decoder
-    wanted: Wanted
+    limits: TubeLimits
     only_found: bool
     follow_tracks: bool
     index: Location | None
@@ -43,7 +43,7 @@ class ModelSource:
 
 
 @dataclass(frozen=True, slots=True)
-class Crew:
+class StageActors:
     """The actors that a decoder sends one video through."""
 
     model: Handle
@@ -52,22 +52,24 @@ class Crew:
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class VideoResult:
     rows: "VideoRows"
     from_index: bool = False
     note: str | None = None  # for the user, once
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class Failure:
     """The video was not done, perhaps through no fault of its own."""
 
+    # These are also the `cause` labels of a metric. "crew" is the loss of a model, link or select
+    # actor; "crash" and "hang" are the decoder's own.
     kind: Literal["storage", "crew", "crash", "hang", "internal", "fatal"]
     message: str
 
 
 @dataclass(slots=True)
-class Report:
+class ActorReport:
     """What an actor has done since it was last asked."""
 
     timings: list[tuple[str, float]] = field(default_factory=list)  # stage, seconds

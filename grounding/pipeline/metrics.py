@@ -16,7 +16,7 @@ from prometheus_client import (
 )
 
 from grounding.errors import InputError
-from grounding.pipeline.messages import Report
+from grounding.pipeline.messages import ActorReport
 from grounding.results.schema import STATUSES
 
 _SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
@@ -72,7 +72,7 @@ class Metrics:
         self.frames.inc(row.get("frames_sampled") or 0)
         self.tubes.inc(tubes)
 
-    def take(self, report: Report, role: str, node: str) -> None:
+    def take(self, report: ActorReport, role: str, node: str) -> None:
         for stage, seconds in report.timings:
             self.stage_seconds.labels(stage).observe(seconds)
         self.busy_seconds.labels(role, node).inc(sum(seconds for _, seconds in report.timings))

@@ -13,11 +13,18 @@ from typing import Any
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.choices import EngineName
-from grounding.pipeline.actors import LinkActor, ModelActor, Ready, SelectActor
+from grounding.pipeline.actors import ActorInfo, LinkActor, ModelActor, SelectActor
 from grounding.pipeline.cluster import Node, live_nodes, ray
 from grounding.pipeline.decoding import DecodeActor
-from grounding.pipeline.messages import Crew, Handle, ModelSource, Report, Role, Settings
-from grounding.planning import spec as specs
+from grounding.pipeline.messages import (
+    ActorReport,
+    ActorSettings,
+    Handle,
+    ModelSource,
+    Role,
+    StageActors,
+)
+from grounding.planning.spec import PoolSettings, PoolSize
 
 ACTORS: dict[Role, Any] = {
     "decode": DecodeActor,
@@ -33,29 +40,29 @@ _NODES_EVERY_S = 1.0
 
 
 @dataclass(eq=False, slots=True)
-class Member:
+class PooledActor:
     role: Role
     handle: Handle
     node: str | None  # None until a model actor has been placed
-    ready: Ready | None = None
+    ready: ActorInfo | None = None
     load: int = 0  # videos that it is working on
-    report: Report = field(default_factory=Report)
+    report: ActorReport = field(default_factory=ActorReport)
 
 
-class Pools:
+class ActorPools:
     def __init__(
         self,
-        sizes: specs.Pools,
-        settings: Settings,
+        sizes: PoolSettings,
+        settings: ActorSettings,
         source: ModelSource,
-        cues: Any,
+        encoded: Any,
         *,
         can_grow: bool,
     ) -> None:
         """`cues` is an object reference. `can_grow` says that the cluster may gain nodes."""
-        self.members: list[Member] = []
+        self.actors: list[PooledActor] = []
         self.nodes = live_nodes()
-        self._sizes, self._settings, self._source, self._cues = sizes, settings, source, cues
+        self._sizes, self._settings, self._source, self._encoded = sizes, settings, source, encoded
         self._can_grow, self._looked_at = can_grow, time.monotonic()
         wants_gpus = source.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
         has_gpus = source.engine is not EngineName.ONNX_CPU and any(
@@ -65,14 +72,14 @@ class Pools:
         cpus = min((node.cpus for node in self.nodes.values() if node.cpus >= 1), default=1)
         self._threads = sizes.cpus_per_model or int(cpus / math.ceil(cpus / _MOST_THREADS))
 
-    def of(self, role: Role) -> list[Member]:
-        return [member for member in self.members if member.role == role]
+    def of(self, role: Role) -> list[PooledActor]:
+        return [actor for actor in self.actors if actor.role == role]
 
-    def resize(self, videos_left: int) -> list[Member]:
+    def resize(self, videos_left: int) -> list[PooledActor]:
         """Start whatever is missing, and return those actors."""
         if time.monotonic() - self._looked_at > _NODES_EVERY_S:
             self.nodes, self._looked_at = live_nodes(), time.monotonic()
-        before, models = len(self.members), self.of("model")
+        before, models = len(self.actors), self.of("model")
         room = sum(map(self._room, self.nodes.values()))
         # Asking for more than fits is what makes Ray's autoscaler add nodes.
         useful = min(2 * max(room, 1) if self._can_grow else room, videos_left)
@@ -86,42 +93,42 @@ class Pools:
             if sum(node.cpus for node in self.nodes.values()) < len(ACTORS):
                 # The model loads slowest, so on few cores only one decoder starts beside it.
                 self._fill("decode", dict.fromkeys(self.nodes, 1), 1)
-                return self.members[before:]
+                return self.actors[before:]
             hosts = Counter(dict.fromkeys(self.nodes, wanted))
         decoders = {node: self._decoders(self.nodes[node], n) for node, n in hosts.items() if node}
         self._fill("decode", decoders, videos_left)
-        running = Counter(member.node for member in self.of("decode"))
+        running = Counter(actor.node for actor in self.of("decode"))
         helpers = {node: math.ceil(running[node] / _DECODERS_A_HELPER) for node in decoders}
         self._fill("link", helpers, videos_left)
         self._fill("select", helpers, videos_left)
-        return self.members[before:]
+        return self.actors[before:]
 
-    def crew_for(self, decoder: Member) -> list[Member] | None:
+    def choose_stages(self, decoder: PooledActor) -> list[PooledActor] | None:
         """The least busy model, link and select actors, on the decoder's node where possible.
 
         Detection need not wait for the later stages: calls to those queue while they start.
         """
-        crew = []
+        stages = []
         for role in ("model", "link", "select"):
             able = [m for m in self.of(role) if m.ready or role != "model"]
             if not able:
                 return None
-            crew.append(min(able, key=lambda m: (not m.ready, m.node != decoder.node, m.load)))
-        return crew
+            stages.append(min(able, key=lambda m: (not m.ready, m.node != decoder.node, m.load)))
+        return stages
 
     def release_spare(self) -> None:
         """Withdraw the requests for more model actors, once nothing is waiting for them."""
         models = self.of("model")
-        if any(member.ready for member in models):
-            for member in [m for m in models if m.node is None][
+        if any(actor.ready for actor in models):
+            for actor in [m for m in models if m.node is None][
                 : len(models) - self._sizes.model.min
             ]:
-                self.remove(member)
+                self.remove(actor)
 
-    def remove(self, member: Member) -> None:
-        if member in self.members:
-            self.members.remove(member)
-            ray.kill(member.handle)
+    def remove(self, actor: PooledActor) -> None:
+        if actor in self.actors:
+            self.actors.remove(actor)
+            ray.kill(actor.handle)
 
     def _room(self, node: Node) -> int:
         return int(
@@ -129,7 +136,7 @@ class Pools:
         )
 
     def _decoders(self, node: Node, models: int) -> int:
-        """A GPU outruns many decoders; a CPU detector needs only a second to cover the gaps."""
+        """A GPU needs a decoder on each spare core. On a CPU, two keep the detector supplied."""
         least = _DECODERS_A_CPU_MODEL * models
         return (
             max(least, int(node.cpus * models / max(self._room(node), 1)) - models)
@@ -144,28 +151,30 @@ class Pools:
                 "num_cpus": 0,
                 "num_gpus": math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4,
             }
-        actor = ray.remote(ACTORS["model"]).options(**resources, scheduling_strategy="SPREAD")
-        handle: Handle = actor.remote(
+        remote_class = ray.remote(ACTORS["model"]).options(
+            **resources, scheduling_strategy="SPREAD"
+        )
+        handle: Handle = remote_class.remote(
             self._settings, self._source, 1 if self.use_gpus else self._threads
         )
-        handle.learn.remote(self._cues)
-        self.members.append(Member("model", handle, None))
+        handle.set_sentences.remote(self._encoded)
+        self.actors.append(PooledActor("model", handle, None))
 
     def _fill(self, role: Role, by_node: dict[str, int], videos_left: int) -> None:
         if not by_node:
             return
-        present = Counter(member.node for member in self.of(role))
-        size: specs.PoolSize = getattr(self._sizes, role)
+        present = Counter(actor.node for actor in self.of(role))
+        size: PoolSize = getattr(self._sizes, role)
         for _ in range(size.clamp(min(sum(by_node.values()), videos_left)) - present.total()):
             node = min(by_node, key=lambda node: present[node] / max(by_node[node], 1))
             present[node] += 1
-            actor = ray.remote(ACTORS[role]).options(
+            remote_class = ray.remote(ACTORS[role]).options(
                 num_cpus=0,
                 max_concurrency=2 if role == "decode" else 1,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
             )
-            self.members.append(Member(role, actor.remote(self._settings), node))
+            self.actors.append(PooledActor(role, remote_class.remote(self._settings), node))
 
 
-def as_crew(members: list[Member]) -> Crew:
-    return Crew(*(member.handle for member in members))
+def stage_actors(actors: list[PooledActor]) -> StageActors:
+    return StageActors(*(actor.handle for actor in actors))

@@ -25,7 +25,7 @@ class Progress:
         return sum(self.by_status.values())
 
 
-class Tracker:
+class ProgressTracker:
     """Work is weighed by file size, since durations are not known until the files are read."""
 
     def __init__(self, todo: list[VideoFile], already: Counter[str]) -> None:

@@ -1,16 +1,17 @@
-"""Whether a setback is the video's fault, and when to stop trying it."""
+"""Whether a failure is the video's fault, and when to stop trying it."""
 
 import os
 from collections import defaultdict
 from collections.abc import Collection
 
 from grounding.errors import GroundingError
-from grounding.pipeline.messages import Setback
+from grounding.pipeline.messages import Failure
 from grounding.results.schema import VideoRows, failed_rows
 from grounding.video.finding import VideoFile
 
-# A shared actor's death cannot be laid to one video, so it is borne for longer.
-_CREW_PATIENCE = 3
+# An actor that serves many videos may have died of any of them, so each video is given this many
+# times its usual attempts.
+_SHARED_ACTOR_ATTEMPTS = 3
 _FAILURES = {
     "crash": ("decoder_crashed", "the decoder crashed on this file"),
     "hang": ("decoder_timeout", "the decoder hung on this file"),
@@ -20,31 +21,32 @@ _FAILURES = {
 }
 
 
-class Blame:
+class RetryPolicy:
     def __init__(self, attempts: int) -> None:
         self._attempts = attempts
-        self._strikes: dict[tuple[str, str], list[set[str | None]]] = defaultdict(list)
+        self._failures: dict[tuple[str, str], list[set[str | None]]] = defaultdict(list)
 
-    def judge(
+    def on_failure(
         self,
         video: VideoFile,
-        setback: Setback,
+        failure: Failure,
         nodes_used: set[str | None],
         nodes_alive: Collection[str],
     ) -> VideoRows | None:
         """A `failed` row, or None to try again. Raises where the whole job cannot go on."""
-        if setback.kind == "fatal":
-            raise GroundingError(setback.message)
-        if setback.kind in ("storage", "hang"):
-            _check_source(video, setback.message)
-        strikes = self._strikes[video.id, "crew" if setback.kind == "crew" else "own"]
-        strikes.append(nodes_used)
-        # Ray may learn of a node's death late, so every strike is weighed again.
-        counted = sum(all(node in nodes_alive for node in used) for used in strikes)
-        if counted < self._attempts * (_CREW_PATIENCE if setback.kind == "crew" else 1):
+        if failure.kind == "fatal":
+            raise GroundingError(failure.message)
+        if failure.kind in ("storage", "hang"):
+            _check_source(video, failure.message)
+        earlier = self._failures[video.id, "crew" if failure.kind == "crew" else "own"]
+        earlier.append(nodes_used)
+        # An attempt on a node that has died does not count. Ray may notice that late, so the
+        # earlier attempts are checked again each time.
+        counted = sum(all(node in nodes_alive for node in used) for used in earlier)
+        if counted < self._attempts * (_SHARED_ACTOR_ATTEMPTS if failure.kind == "crew" else 1):
             return None
-        code, words = _FAILURES[setback.kind]
-        return failed_rows(video, code, f"{words} ({setback.message}; {counted} attempts)")
+        code, words = _FAILURES[failure.kind]
+        return failed_rows(video, code, f"{words} ({failure.message}; {counted} attempts)")
 
 
 def _check_source(video: VideoFile, cause: str) -> None:

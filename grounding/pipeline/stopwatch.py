@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from grounding.pipeline.messages import Report
+from grounding.pipeline.messages import ActorReport
 
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._lock, self._report = threading.Lock(), Report()
+        self._lock, self._report = threading.Lock(), ActorReport()
 
     @contextmanager
     def timing(self, stage: str, *, batch: int | None = None) -> Iterator[None]:
@@ -21,7 +21,7 @@ class Stopwatch:
             if batch is not None:
                 self._report.batches.append((stage, batch))
 
-    def collect(self) -> Report:
+    def collect(self) -> ActorReport:
         with self._lock:
-            report, self._report = self._report, Report()
+            report, self._report = self._report, ActorReport()
         return report

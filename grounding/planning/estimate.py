@@ -1,7 +1,7 @@
 """What `--dry-run` says: the counts, and a rough size of the work. It writes nothing."""
 
 from grounding.errors import VideoError
-from grounding.io.parallel import each
+from grounding.io.parallel import parallel_map
 from grounding.planning.plan import Planner
 from grounding.planning.spec import JobSpec
 from grounding.video.finding import VideoFile
@@ -22,7 +22,9 @@ def describe(spec: JobSpec) -> list[str]:
         f"{sum(len(plan.assignment.of(v)) for v in todo):,} times",
     ]
     sample = todo[:: max(len(todo) // _PROBED, 1)]
-    known = [(video, s) for video, s in zip(sample, each(_claimed_s, sample), strict=True) if s]
+    known = [
+        (video, s) for video, s in zip(sample, parallel_map(_claimed_s, sample), strict=True) if s
+    ]
     if known:
         seconds = (
             size_bytes * sum(s for _, s in known) / sum(video.size_bytes for video, _ in known)

@@ -8,14 +8,14 @@ from typing import Any
 
 from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
-from grounding.io.parallel import each
+from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 from grounding.planning.queries import Assignment, Query, VideoNames, read_queries
 from grounding.planning.spec import JobSpec
 from grounding.results.folder import JOB, OutputFolder
-from grounding.results.schema import PASSING_FAILURES
-from grounding.video.finding import Found, VideoFile, content_hash, find_videos
+from grounding.results.schema import TRANSIENT_ERROR_CODES
+from grounding.video.finding import VideoFile, VideoListing, content_hash, find_videos
 
 # These decide the rows, so they may not change on one output.
 _FIXED = ("preset", "top_k", "threshold", "keep")
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class TaskQuery:
     id: str
     sentence: str
     range_s: TimeRange
@@ -32,11 +32,11 @@ class Asked:
 @dataclass(frozen=True, slots=True)
 class Task:
     video: VideoFile
-    queries: dict[int, Asked]  # by their number in the job
+    queries: dict[int, TaskQuery]  # by their number in the job
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class JobPlan:
     queries: list[Query]
     assignment: Assignment
     todo: list[VideoFile]
@@ -49,7 +49,7 @@ class Plan:
 
     def task_of(self, video: VideoFile) -> Task:
         asked = ((number, self.queries[number]) for number in self.assignment.of(video))
-        return Task(video, {number: Asked(q.id, q.sentence, q.range_s) for number, q in asked})
+        return Task(video, {number: TaskQuery(q.id, q.sentence, q.range_s) for number, q in asked})
 
 
 class Planner:
@@ -74,17 +74,17 @@ class Planner:
                 f"and is now {self._spec.model or 'the default'} ({model_hash[:24]})"
             )
 
-    def plan(self) -> Plan:
+    def plan(self) -> JobPlan:
         """Call it while holding the lease: another job may have written since the first look."""
         self._check_output()
         if self.folder.parts("videos") != self._parts:
             self._parts, self._rows = self._read_rows()
         rows = self._rows
         seen = [video for video in self.videos if video.id in rows]
-        verdicts = each(lambda video: self._must_redo(video, rows[video.id]), seen)
+        verdicts = parallel_map(lambda video: self._must_redo(video, rows[video.id]), seen)
         redo = {video.id for video, again in zip(seen, verdicts, strict=True) if again}
         todo = [video for video in self.videos if video.id in redo or video.id not in rows]
-        return Plan(
+        return JobPlan(
             self.queries,
             self._assignment,
             todo,
@@ -96,7 +96,7 @@ class Planner:
         parts = self.folder.parts("videos")
         return parts, {row["video_id"]: row for row in self.folder.videos().to_pylist()}
 
-    def _chosen(self, found: Found) -> list[VideoFile]:
+    def _chosen(self, found: VideoListing) -> list[VideoFile]:
         if found.passed_over:
             kinds = ", ".join(f"{n} {suffix}" for suffix, n in found.passed_over.most_common(5))
             log.warning("passing over files that are not videos: %s", kinds)
@@ -117,7 +117,7 @@ class Planner:
         return videos[: self._spec.limit]
 
     def _must_redo(self, video: VideoFile, row: dict[str, Any]) -> bool:
-        if row["error_code"] in PASSING_FAILURES or (
+        if row["error_code"] in TRANSIENT_ERROR_CODES or (
             self._spec.retry_failed and row["status"] != "ok"
         ):
             return True

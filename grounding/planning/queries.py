@@ -14,7 +14,7 @@ from unicodedata import normalize
 from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
 from grounding.io.storage import Location
-from grounding.io.tables import Row, read_rows
+from grounding.io.tables import TableRow, read_rows
 from grounding.language.parsing import parse
 from grounding.language.values import Parse
 from grounding.video.finding import VideoFile
@@ -53,7 +53,7 @@ class Query:
 
 def read_queries(sentences: Sequence[str | dict[str, Any]], file: str | None) -> list[Query]:
     rows = [
-        Row(f"query {number}", {"sentence": item} if isinstance(item, str) else item)
+        TableRow(f"query {number}", {"sentence": item} if isinstance(item, str) else item)
         for number, item in enumerate(sentences, 1)
     ]
     rows += read_rows(Location.parse(file), key="sentence") if file else []
@@ -124,7 +124,7 @@ class VideoNames:
         )
 
 
-def _query(row: Row) -> Query:
+def _query(row: TableRow) -> Query:
     for name, others in _NEAR_MISSES.items():
         if name not in row.cells and (other := next((o for o in others if o in row.cells), None)):
             raise InputError(
@@ -153,7 +153,7 @@ def _query(row: Row) -> Query:
     )
 
 
-def _text(row: Row, name: str) -> str | None:
+def _text(row: TableRow, name: str) -> str | None:
     value = row.cells.get(name)
     if isinstance(value, list | dict):
         raise InputError(f"{row.where}: {name} must be text, not {value!r}.")
@@ -163,13 +163,15 @@ def _text(row: Row, name: str) -> str | None:
     return text.encode("utf-8", "replace").decode() or None
 
 
-def seconds(row: Row, name: str) -> float | None:
+def seconds(row: TableRow, name: str) -> float | None:
     """From a number, "1,5", "1:30" or "00:01:30.5"."""
     value = row.cells.get(name)
     if isinstance(value, timedelta):
         value = value.total_seconds()
     text = (
-        value.isoformat() if isinstance(value, time) else _text(Row(row.where, {name: value}), name)
+        value.isoformat()
+        if isinstance(value, time)
+        else _text(TableRow(row.where, {name: value}), name)
     )
     if text is None or text.lower() in ("na", "n/a", "nan", "null", "none"):
         return None

@@ -12,14 +12,14 @@ from pydantic import (
 )
 
 from grounding.choices import Decoder, EngineName, Keep, Preset
-from grounding.io.yaml_files import Strict, read_yaml, validate
-from grounding.tubes.joining import Wanted
+from grounding.io.yaml_files import StrictModel, read_yaml, validate
+from grounding.tubes.joining import TubeLimits
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
-class InlineQuery(Strict):
+class InlineQuery(StrictModel):
     sentence: str
     id: str | None = None
     video: str | None = None
@@ -27,7 +27,7 @@ class InlineQuery(Strict):
     end_s: str | None = None
 
 
-class PoolSize(Strict):
+class PoolSize(StrictModel):
     min: PositiveInt = 1
     max: PositiveInt | None = None
 
@@ -41,7 +41,7 @@ class PoolSize(Strict):
         return max(self.min, size if self.max is None else min(size, self.max))
 
 
-class Pools(Strict):
+class PoolSettings(StrictModel):
     model: PoolSize = PoolSize()
     decode: PoolSize = PoolSize()
     link: PoolSize = PoolSize()
@@ -51,7 +51,7 @@ class Pools(Strict):
     cpus_per_model: PositiveInt | None = None  # where model actors run on CPUs
 
 
-class JobSpec(Strict):
+class JobSpec(StrictModel):
     format_version: Literal[1] = 1
     sources: Annotated[list[str], _OneOrMany, Field(min_length=1)]
     output: Annotated[str, Field(min_length=1)]
@@ -72,7 +72,7 @@ class JobSpec(Strict):
     address: str | None = None
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     metrics_host: str = "127.0.0.1"
-    pools: Pools = Pools()
+    pools: PoolSettings = PoolSettings()
     attempts: PositiveInt = 3
     decode_timeout_s: PositiveFloat = 120.0
     worker_timeout_s: PositiveFloat = 600.0
@@ -94,8 +94,8 @@ class JobSpec(Strict):
         return value if value == "all" else int(value)
 
     @property
-    def wanted(self) -> Wanted:
-        return Wanted(None if self.top_k == "all" else self.top_k, self.threshold)
+    def limits(self) -> TubeLimits:
+        return TubeLimits(None if self.top_k == "all" else self.top_k, self.threshold)
 
 
 def make_spec(file: str | None, **overrides: Any) -> JobSpec:

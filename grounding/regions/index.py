@@ -27,7 +27,7 @@ class DamagedEntryError(Exception):
     """The entry must be computed again."""
 
 
-class _Entry(BaseModel):
+class _Record(BaseModel):
     format_version: int
     facts: VideoFacts
     chunks: list[str]  # SHA-256 of each
@@ -35,10 +35,10 @@ class _Entry(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class IndexEntry:
     facts: VideoFacts
     _folder: Location
-    _entry: _Entry
+    _entry: _Record
 
     def is_whole(self) -> bool:
         try:
@@ -73,19 +73,19 @@ class RegionIndex:
             folder / f"v{FORMAT_VERSION}" / hashlib.sha256(settings.encode()).hexdigest()[:16]
         )
 
-    def find(self, content_hash: str) -> Stored | None:
+    def find(self, content_hash: str) -> IndexEntry | None:
         folder = self._entry_folder(content_hash)
         try:
             record = json.loads((folder / _ENTRY).read())
             text = json.dumps(record["entry"], sort_keys=True)
             if hashlib.sha256(text.encode()).hexdigest() != record["sha256"]:
                 return None
-            entry = _Entry.model_validate_json(text)
+            entry = _Record.model_validate_json(text)
         except (OSError, ValidationError, ValueError, KeyError, TypeError):
             return None
-        return Stored(entry.facts, folder, entry)
+        return IndexEntry(entry.facts, folder, entry)
 
-    def keep(
+    def store(
         self, content_hash: str, chunks: Iterable[Regions], facts: Callable[[], VideoFacts]
     ) -> Iterator[Regions]:
         """Pass the chunks on, storing them. `facts` is called after the last."""

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from grounding.errors import GroundingError
 from grounding.io.storage import Location
 from grounding.report.pictures import BOX_COLOUR, CORNERS
-from grounding.results.hits import Row
+from grounding.results.hits import Hit
 from grounding.video.reader import VideoReader
 
 _TIME_BASE = Fraction(1, 90000)
@@ -19,7 +19,7 @@ _TIME_BASE = Fraction(1, 90000)
 
 def render_clip(
     video: Location,
-    hit: Row,
+    hit: Hit,
     *,
     longest_side_px: int,
     margin_s: float = 0.0,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from grounding.report.pictures import CORNERS, key_box
-from grounding.results.hits import Row
+from grounding.results.hits import Hit
 
 _CSV_COLUMNS = (
     "video_id",
@@ -24,11 +24,11 @@ _CSV_COLUMNS = (
 _KEY_BOX = ("time_s", *CORNERS)
 
 
-def as_json_lines(hits: Sequence[Row]) -> str:
+def as_json_lines(hits: Sequence[Hit]) -> str:
     return "".join(json.dumps(hit) + "\n" for hit in hits)
 
 
-def as_csv(hits: Sequence[Row]) -> str:
+def as_csv(hits: Sequence[Hit]) -> str:
     """A row for each tube, with its middle box. The mark in front tells Excel that it is UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -41,7 +41,7 @@ def as_csv(hits: Sequence[Row]) -> str:
     return "\ufeff" + text.getvalue()
 
 
-def as_mot(hits: Sequence[Row]) -> dict[str, str]:
+def as_mot(hits: Sequence[Hit]) -> dict[str, str]:
     """MOTChallenge's text for each video, and `tracks.csv`, which names the tracks."""
     lines, index = defaultdict(list), io.StringIO()
     writer = csv.writer(index)
@@ -71,7 +71,7 @@ def as_mot(hits: Sequence[Row]) -> dict[str, str]:
     return files | {"tracks.csv": index.getvalue()}
 
 
-def as_coco(hits: Sequence[Row], videos: Sequence[Row]) -> str:
+def as_coco(hits: Sequence[Hit], videos: Sequence[dict[str, Any]]) -> str:
     """An image for each frame that has a box, and a category for each sentence."""
     sizes = {
         video["video_id"]: {"width": video["width"], "height": video["height"]} for video in videos

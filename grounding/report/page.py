@@ -11,10 +11,10 @@ import numpy as np
 
 from grounding.errors import GroundingError
 from grounding.report.clips import render_clip
-from grounding.report.locating import Archive
+from grounding.report.locating import VideoLocator
 from grounding.report.pictures import boxed_frames, clock, key_box
 from grounding.results.folder import OutputFolder
-from grounding.results.hits import Row, light_rows, places_by_sentence, with_boxes
+from grounding.results.hits import Hit, ranks_within_sentence, rows_without_boxes, with_boxes
 
 _MOST_SENTENCES = 500
 _MOST_FAILURES = 200
@@ -27,14 +27,14 @@ class _Section:
     sentence: str
     found: int
     best_score: float | None = None
-    hits: list[Row] = field(default_factory=list)
+    hits: list[Hit] = field(default_factory=list)
 
 
-def report_page(folder: OutputFolder, archive: Archive, limit: int) -> str:
-    rows, videos = light_rows(folder), folder.videos().to_pylist()
+def report_page(folder: OutputFolder, locator: VideoLocator, limit: int) -> str:
+    rows, videos = rows_without_boxes(folder), folder.videos().to_pylist()
     found = rows.filter(rows["found"])
     counts = Counter(found["sentence"].to_pylist())
-    best = rows.filter(places_by_sentence(rows) == 0).to_pylist()
+    best = rows.filter(ranks_within_sentence(rows) == 0).to_pylist()
     sections = {
         r["sentence"]: _Section(r["sentence"], counts[r["sentence"]], r["score"]) for r in best
     }
@@ -42,11 +42,11 @@ def report_page(folder: OutputFolder, archive: Archive, limit: int) -> str:
         sections.setdefault(query["sentence"], _Section(query["sentence"], 0))
 
     # Every sentence's best hit comes before any sentence's second.
-    chosen = np.sort(np.argsort(places_by_sentence(found), kind="stable")[:limit])
+    chosen = np.sort(np.argsort(ranks_within_sentence(found), kind="stable")[:limit])
     durations_s = {video["video_id"]: video["duration_s"] for video in videos}
     for hit in with_boxes(folder, found.take(chosen)):
         sections[hit["sentence"]].hits.append(
-            hit | _media(hit, archive) | {"duration_s": durations_s[hit["video_id"]]}
+            hit | _media(hit, locator) | {"duration_s": durations_s[hit["video_id"]]}
         )
 
     environment = jinja2.Environment(
@@ -69,9 +69,9 @@ def report_page(folder: OutputFolder, archive: Archive, limit: int) -> str:
     )
 
 
-def _media(hit: Row, archive: Archive) -> dict[str, str]:
+def _media(hit: Hit, locator: VideoLocator) -> dict[str, str]:
     try:
-        video, picture = archive.locate(hit), io.BytesIO()
+        video, picture = locator.locate(hit), io.BytesIO()
         (frame,) = boxed_frames(video, [key_box(hit)], _CLIP_PX)
         frame.save(picture, "JPEG", quality=80)
         clip = render_clip(video, hit, longest_side_px=_CLIP_PX, longest_s=_CLIP_S)

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from grounding.errors import GroundingError
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
-from grounding.results.hits import Row
+from grounding.results.hits import Hit
 from grounding.video.picture import Display
 from grounding.video.reader import VideoReader
 from grounding.video.values import SLACK_S
@@ -33,7 +33,7 @@ def clock(seconds: float) -> str:
     return f"{hours}:{tenths / 10:04.1f}"
 
 
-def key_box(hit: Row) -> dict[str, Any]:
+def key_box(hit: Hit) -> dict[str, Any]:
     """The box that best shows a tube: the middle one."""
     box: dict[str, Any] = hit["boxes"][(len(hit["boxes"]) - 1) // 2]
     return box
@@ -54,7 +54,7 @@ def boxed_frames(
 
 
 def write_pictures(
-    folder: OutputFolder, hits: Sequence[Row], videos: dict[str, Location]
+    folder: OutputFolder, hits: Sequence[Hit], videos: dict[str, Location]
 ) -> list[Location]:
     """Replace the output's pictures by one of each hit whose video is at hand."""
     place = folder.location / "pictures"
@@ -90,7 +90,7 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:48].strip("-")
 
 
-def _neighbours(hits: Sequence[Row]) -> list[list[int]]:
+def _neighbours(hits: Sequence[Hit]) -> list[list[int]]:
     """The hits' numbers, in runs within which decoding on is quicker than seeking again."""
     runs: list[list[int]] = []
     last_id, last_s = None, 0.0
@@ -114,7 +114,7 @@ def _boxed(frame: VideoFrame, display: Display, box: dict[str, Any], width_px: i
     return picture
 
 
-def _captioned(hit: Row, frame: Image.Image) -> bytes:
+def _captioned(hit: Hit, frame: Image.Image) -> bytes:
     picture = Image.new("RGB", (frame.width, frame.height + 64), (20, 20, 20))
     picture.paste(frame)
     draw = ImageDraw.Draw(picture)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from grounding.errors import GroundingError
 from grounding.io.storage import Location
 from grounding.report.clips import render_clip
-from grounding.report.locating import Archive
+from grounding.report.locating import VideoLocator
 from grounding.report.pictures import slug
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import with_boxes
@@ -17,12 +17,16 @@ log = logging.getLogger(__name__)
 
 
 def render_hits(
-    folder: OutputFolder, rows: pa.Table, archive: Archive, destination: Location, margin_s: float
+    folder: OutputFolder,
+    rows: pa.Table,
+    locator: VideoLocator,
+    destination: Location,
+    margin_s: float,
 ) -> Iterator[Location | None]:
     """Each clip as it is written; None for one that could not be made."""
     for number, hit in enumerate(with_boxes(folder, rows), 1):
         try:
-            data = render_clip(archive.locate(hit), hit, longest_side_px=1920, margin_s=margin_s)
+            data = render_clip(locator.locate(hit), hit, longest_side_px=1920, margin_s=margin_s)
         except (GroundingError, OSError) as error:
             log.warning("no clip of %s: %s", hit["video_id"], error)
             yield None

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from grounding.errors import InputError
-from grounding.io.parallel import each
+from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.results.schema import FORMAT_VERSION, TUBES, VIDEOS
 
@@ -63,7 +63,7 @@ class OutputFolder:
             ) from error
 
     def videos(self) -> pa.Table:
-        parts = each(lambda part: self.read_part("videos", part), self.parts("videos"))
+        parts = parallel_map(lambda part: self.read_part("videos", part), self.parts("videos"))
         return pa.concat_tables([VIDEOS.empty_table(), *parts])
 
     def tube_parts(self, columns: Sequence[str] | None = None) -> Iterator[tuple[str, pa.Table]]:
@@ -74,7 +74,7 @@ class OutputFolder:
             rows = self.read_part("tubes", part, columns)
             return part, rows.filter(pc.is_in(rows["video_id"], done))
 
-        return each(read, self.parts("videos"))
+        return parallel_map(read, self.parts("videos"))
 
     def tubes(self) -> pa.Table:
         return pa.concat_tables([TUBES.empty_table(), *(rows for _, rows in self.tube_parts())])

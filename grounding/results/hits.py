@@ -12,16 +12,18 @@ from numpy.typing import NDArray
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import TUBES
 
-Row = dict[str, Any]
-_LIGHT = [name for name in TUBES.names if name != "boxes"]
+Hit = dict[str, Any]  # a row of `tubes`
+_WITHOUT_BOXES = [name for name in TUBES.names if name != "boxes"]
 
 
-def light_rows(folder: OutputFolder) -> pa.Table:
+def rows_without_boxes(folder: OutputFolder) -> pa.Table:
     """Every committed row without its boxes, best first, with the `part` that holds it."""
-    tables = [TUBES.empty_table().select(_LIGHT).append_column("part", pa.array([], pa.string()))]
+    tables = [
+        TUBES.empty_table().select(_WITHOUT_BOXES).append_column("part", pa.array([], pa.string()))
+    ]
     tables += [
         rows.append_column("part", pa.repeat(part, len(rows)))
-        for part, rows in folder.tube_parts(_LIGHT)
+        for part, rows in folder.tube_parts(_WITHOUT_BOXES)
     ]
     order = [
         ("score", "descending"),
@@ -32,7 +34,7 @@ def light_rows(folder: OutputFolder) -> pa.Table:
     return pa.concat_tables(tables).sort_by(order)
 
 
-def places_by_sentence(rows: pa.Table) -> NDArray[np.int64]:
+def ranks_within_sentence(rows: pa.Table) -> NDArray[np.int64]:
     """For each row, how many rows of its sentence come before it."""
     sentences = pc.dictionary_encode(rows["sentence"].combine_chunks()).indices.to_numpy()
     order = np.argsort(sentences, kind="stable")
@@ -41,9 +43,9 @@ def places_by_sentence(rows: pa.Table) -> NDArray[np.int64]:
     return places
 
 
-def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Row]:
-    hits: list[Row] = rows.to_pylist()
-    by_part: dict[str, dict[tuple[Any, ...], Row]] = defaultdict(dict)
+def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Hit]:
+    hits: list[Hit] = rows.to_pylist()
+    by_part: dict[str, dict[tuple[Any, ...], Hit]] = defaultdict(dict)
     keys = ("video_id", "query_id", "rank")
     for hit in hits:
         by_part[hit.pop("part")][tuple(hit[key] for key in keys)] = hit
@@ -56,7 +58,7 @@ def with_boxes(folder: OutputFolder, rows: pa.Table) -> list[Row]:
 
 
 @dataclass(frozen=True, slots=True)
-class Filter:
+class HitFilter:
     sentence: str | None = None  # part of it, in any case
     video: str | None = None  # part of its id
     min_score: float | None = None  # None: the rows that are found

@@ -1,4 +1,4 @@
-"""The lease that keeps a second job out of an output folder, and tells others how the job fares."""
+"""The lease that keeps a second job out of an output folder, and publishes the job's progress."""
 
 import contextlib
 import json
@@ -24,7 +24,7 @@ _SETTLE_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Holder:
+class LeaseRecord:
     token: str
     host: str
     machine: str  # tells apart containers and boots that share a host name
@@ -48,10 +48,10 @@ class Holder:
             return False
 
 
-def read_holder(output: Location) -> Holder | None:
+def read_lease(output: Location) -> LeaseRecord | None:
     try:
         record = json.loads((output / _FILE).read())
-        return Holder(**{name: record[name] for name in Holder.__slots__})
+        return LeaseRecord(**{name: record[name] for name in LeaseRecord.__slots__})
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
 
@@ -62,7 +62,7 @@ class Lease:
         self.end_state = "failed"
         self._output, self._token = output, uuid.uuid4().hex
         self._stop = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
 
     def __enter__(self) -> Self:
         try:
@@ -80,12 +80,12 @@ class Lease:
             raise InputError(
                 f"cannot write to {self._output}: {error.strerror or error}."
             ) from error
-        self._heart.start()
+        self._heartbeat.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self._heart.join()
+        self._heartbeat.join()
         with contextlib.suppress(OSError):  # it expires by itself
             if self._is_ours():
                 self._write(self.end_state)
@@ -101,11 +101,11 @@ class Lease:
             raise GroundingError(f"{self._output} was removed, or another job has taken it over.")
 
     def _is_ours(self) -> bool:
-        holder = read_holder(self._output)
+        holder = read_lease(self._output)
         return holder is not None and holder.token == self._token
 
     def _refuse_if_held(self) -> None:
-        holder = read_holder(self._output)
+        holder = read_lease(self._output)
         if holder and holder.token != self._token and holder.is_running:
             raise InputError(
                 f"{self._output} is busy: process {holder.pid} on {holder.host} is writing to it. "
@@ -120,7 +120,7 @@ class Lease:
 
     def _write(self, state: str) -> None:
         started = psutil.Process().create_time()
-        holder = Holder(
+        holder = LeaseRecord(
             self._token,
             socket.gethostname(),
             _machine(),

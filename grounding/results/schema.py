@@ -56,7 +56,7 @@ VIDEOS = pa.schema(
 )
 STATUSES = ("ok", "partial", "failed")
 # Failures that are not the file's own fault. The next run tries these again without being asked.
-PASSING_FAILURES = frozenset({"unreadable", "worker_crashed", "internal_error"})
+TRANSIENT_ERROR_CODES = frozenset({"unreadable", "worker_crashed", "internal_error"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class VideoRows:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class QueryTubes:
     query_id: str
     sentence: str
     tubes: list[Tube]
@@ -85,7 +85,7 @@ def finished_rows(
     video: VideoFile,
     content_hash: str,
     facts: VideoFacts,
-    answers: Iterable[Answer],
+    answers: Iterable[QueryTubes],
     *,
     threshold: float,
     only_found: bool,

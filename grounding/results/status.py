@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from grounding.results.folder import OutputFolder
-from grounding.results.lease import read_holder
+from grounding.results.lease import read_lease
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Status:
 
 def read_status(output: str) -> Status:
     folder = OutputFolder.of_job(output)
-    holder, videos = read_holder(folder.location), folder.videos()
+    holder, videos = read_lease(folder.location), folder.videos()
     running = holder is not None and holder.is_running
     progress = holder.progress if holder else {}
     live = progress if running else {}

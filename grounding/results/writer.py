@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from grounding.errors import GroundingError
-from grounding.io.parallel import each
+from grounding.io.parallel import parallel_map
 from grounding.results.folder import JOB, OutputFolder
 from grounding.results.schema import TUBES, VIDEOS, VideoRows
 
@@ -39,7 +39,7 @@ class OutputWriter:
         self._write_part("tubes", _EMPTY_PART, TUBES.empty_table())
         self._write_part("videos", _EMPTY_PART, VIDEOS.empty_table())
 
-    def tidy(self, redo: Collection[str]) -> int:
+    def clean_up(self, redo: Collection[str]) -> int:
         """Remove the videos in `redo` and whatever a crash left. Returns how many tubes remain."""
         folder = self._folder
         committed = folder.parts("videos")
@@ -49,7 +49,7 @@ class OutputWriter:
             if info.base_name.startswith(".") and info.base_name.endswith(".tmp"):
                 (folder.location / info.base_name).delete()
         unwanted = pa.array(list(redo), pa.string())
-        return sum(each(lambda part: self._tidy_part(part, unwanted), committed))
+        return sum(parallel_map(lambda part: self._clean_part(part, unwanted), committed))
 
     def add(self, rows: VideoRows) -> None:
         self._held.append(rows)
@@ -80,7 +80,7 @@ class OutputWriter:
                 "safe; mend that and run the same command to resume."
             ) from error
 
-    def _tidy_part(self, part: str, unwanted: pa.Array) -> int:
+    def _clean_part(self, part: str, unwanted: pa.Array) -> int:
         videos = self._folder.read_part("videos", part)
         kept = videos.filter(pc.invert(pc.is_in(videos["video_id"], unwanted)))
         if len(kept) < len(videos):

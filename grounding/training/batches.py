@@ -13,7 +13,7 @@ from grounding.model.config import NO_RELATION, ModelConfig
 from grounding.model.grounder import sentence_inputs
 from grounding.model.inputs import stack, window_inputs
 from grounding.regions.values import Regions
-from grounding.training.examples import Answer, Scene
+from grounding.training.examples import Scene, TrueTube
 from grounding.tubes.spans import anchors, relative_fit
 
 _SAME_OBJECT_IOU = 0.5
@@ -35,7 +35,7 @@ def sentence_batch(scenes: Sequence[Scene], config: ModelConfig) -> Batch:
         windows.append(window_inputs(graph, config))
         for example in scene.examples:
             rows.append(row)
-            sentences.append(sentence_inputs(graph, example.cues, config, vocabulary).arrays)
+            sentences.append(sentence_inputs(graph, example.encoded, config, vocabulary).arrays)
             targets.append(_targets(scene.regions, example.answer, config))
     spans = np.stack([target.pop("span") for target in targets])
     return Batch(stack(windows), np.array(rows), stack(sentences), stack(targets) | {"span": spans})
@@ -65,7 +65,7 @@ def _labels(scene: Scene) -> NDArray[np.int64]:
     return labels
 
 
-def _targets(regions: Regions, answer: Answer | None, config: ModelConfig) -> Arrays:
+def _targets(regions: Regions, answer: TrueTube | None, config: ModelConfig) -> Arrays:
     frames = len(regions)
     clips, places = anchors(frames, config.clip_widths), np.arange(frames)
     clip_ious: Floats

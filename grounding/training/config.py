@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from grounding.choices import Preset
-from grounding.io.yaml_files import Strict, read_yaml, validate
+from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.model.config import ModelConfig
 from grounding.training.losses import LossWeights
 
 
-class Schedule(Strict):
+class Schedule(StrictModel):
     seed: NonNegativeInt = 0
     steps: PositiveInt = 1800
     scenes_per_batch: PositiveInt = 4
@@ -25,13 +25,13 @@ class Schedule(Strict):
     loss: LossWeights = LossWeights(spatial=20.0, overlap=0.5, departure=0.2)
 
 
-class Simulated(Strict):
+class Simulated(StrictModel):
     clips: list[str] = Field(default_factory=list)  # to measure the detector on; else the samples
     validation_scenes: PositiveInt = 100
     test_scenes: PositiveInt = 250
 
 
-class VidSTG(Strict):
+class VidSTG(StrictModel):
     train: str
     validation: str
     test: str | None = None
@@ -39,20 +39,20 @@ class VidSTG(Strict):
     videos: str
 
 
-class OwnLabels(Strict):
+class OwnLabels(StrictModel):
     train: str
     validation: str
     test: str | None = None
     videos: str
 
 
-class VisualGenome(Strict):
+class VisualGenome(StrictModel):
     relationships: str
     images: str
     limit: PositiveInt | None = None
 
 
-class RegionSource(Strict):
+class RegionSource(StrictModel):
     index: str | None = None  # default: a folder in the output
     preset: Preset = Preset.BALANCED
     bundle: str | None = None
@@ -60,7 +60,7 @@ class RegionSource(Strict):
     imported: str | None = None  # a folder of another detector's regions
 
 
-class TrainingConfig(Strict):
+class TrainingConfig(StrictModel):
     format_version: Literal[1] = 1
     output: str = "out/training"
     start_from: str | None = None  # a checkpoint, or "default"

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import Cues
+from grounding.evidence.encoding import EncodedSentence
 from grounding.geometry import Floats
 from grounding.graph.linking import Graph, link
 from grounding.regions.values import Regions
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class TrueTube:
     start: float  # in detected frames, where frame t covers [t, t + 1)
     end: float
     boxes_xyxy: Floats  # [N, 4], 0 to 1; only those within the span are read
@@ -21,8 +21,8 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    cues: Cues
-    answer: Answer | None  # None for a sentence that is false of the scene
+    encoded: EncodedSentence
+    answer: TrueTube | None  # None for a sentence that is false of the scene
 
 
 @dataclass(frozen=True, slots=True)

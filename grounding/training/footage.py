@@ -7,22 +7,22 @@ import numpy as np
 
 from grounding.evaluation.labels import Label, interpolate_boxes
 from grounding.evaluation.vidstg import Relation
-from grounding.evidence.encoding import Cues
+from grounding.evidence.encoding import EncodedSentence
 from grounding.geometry import Floats
 from grounding.graph.windows import WINDOW_FRAMES, TimeRange
 from grounding.regions.imported import Imported
-from grounding.regions.index import Stored
+from grounding.regions.index import IndexEntry
 from grounding.regions.values import Regions
-from grounding.training.examples import Answer, Example, Scene, Triplet
+from grounding.training.examples import Example, Scene, Triplet, TrueTube
 
 
 @dataclass(frozen=True, slots=True)
-class Clip:
+class LabelledClip:
     """Part of a video, with what is known of it."""
 
-    source: Stored | Imported
+    source: IndexEntry | Imported
     range_s: TimeRange
-    sentences: Sequence[tuple[Cues, Label | None]] = ()  # None for a mismatched sentence
+    sentences: Sequence[tuple[EncodedSentence, Label | None]] = ()  # None for a mismatched sentence
     relations: Sequence[tuple[int, Relation]] = ()
 
     @property
@@ -45,7 +45,7 @@ class Clip:
 
 
 class LabelledScenes(Sequence[Scene]):
-    def __init__(self, clips: Sequence[Clip]) -> None:
+    def __init__(self, clips: Sequence[LabelledClip]) -> None:
         self.clips = clips
 
     def __len__(self) -> int:
@@ -55,12 +55,12 @@ class LabelledScenes(Sequence[Scene]):
         clip = self.clips[index]
         regions = clip.regions()
         examples = []
-        for cues, label in clip.sentences:
+        for encoded, label in clip.sentences:
             answer = None
             if label and label.span_s:
                 start, end = np.interp(label.span_s, regions.edges_s, np.arange(len(regions) + 1))
-                answer = Answer(start, end, label.boxes_at(regions.times_s) / clip.scale)
-            examples.append(Example(cues, answer))
+                answer = TrueTube(start, end, label.boxes_at(regions.times_s) / clip.scale)
+            examples.append(Example(encoded, answer))
         triplets = []
         for predicate, relation in clip.relations:
             first_s, last_s = relation.subject[[0, -1], 0]

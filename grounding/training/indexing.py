@@ -6,13 +6,13 @@ from pathlib import Path
 
 from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, EngineName, Preset
-from grounding.io.parallel import each
+from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.pipeline.job import Job
 from grounding.pipeline.launch import JobDisplay
 from grounding.planning.plan import Planner
 from grounding.planning.spec import make_spec
-from grounding.regions.index import RegionIndex, Stored, index_settings
+from grounding.regions.index import IndexEntry, RegionIndex, index_settings
 from grounding.video.finding import content_hash
 from grounding.video.presets import sampling_of
 
@@ -23,7 +23,7 @@ class Indexer:
 
     def __call__(
         self, videos: Sequence[Location], folder: str, preset: Preset, stride: int | None
-    ) -> dict[Location, Stored | str]:
+    ) -> dict[Location, IndexEntry | str]:
         """Each video's regions, or the reason that it has none."""
         manifest = self._bundle.manifest
         sampling = sampling_of(preset, manifest.max_patches, stride)
@@ -31,7 +31,7 @@ class Indexer:
             Location.parse(folder), index_settings(manifest.detector_hash, sampling)
         )
 
-        def find(video: Location) -> Stored | str | None:
+        def find(video: Location) -> IndexEntry | str | None:
             try:
                 with video.open() as file:
                     stored = index.find(content_hash(file))
@@ -39,7 +39,7 @@ class Indexer:
                 return f"the file cannot be read ({error.strerror or error})"
             return stored if stored and stored.is_whole() else None
 
-        found = dict(zip(videos, each(find, videos), strict=True))
+        found = dict(zip(videos, parallel_map(find, videos), strict=True))
         missing = [video for video, stored in found.items() if stored is None]
         errors = self._detect(missing, folder, preset, sampling.stride) if missing else {}
         return {

@@ -11,19 +11,19 @@ import numpy as np
 from grounding.errors import InputError
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
-from grounding.evidence.encoding import Cues, prepare
+from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.io.storage import Location
 from grounding.language.parsing import parse
 from grounding.language.values import Token
 from grounding.model.config import PREDICATES
 from grounding.regions.imported import Imported
-from grounding.regions.index import Stored
+from grounding.regions.index import IndexEntry
 from grounding.training.config import TrainingConfig
-from grounding.training.footage import Clip, LabelledScenes
+from grounding.training.footage import LabelledClip, LabelledScenes
 from grounding.training.genome import read_genome
 from grounding.training.loop import TrainingData
-from grounding.training.sources import Detection
+from grounding.training.sources import RegionProvider
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +36,11 @@ class Labelled:
 
 
 class Corpus:
-    def __init__(self, config: TrainingConfig, detection: Detection) -> None:
+    def __init__(self, config: TrainingConfig, provider: RegionProvider) -> None:
         files = config.vidstg or config.labels
         assert files is not None
         self.files, self.bad = files, BadRecords()
-        self._config, self._detection = config, detection
+        self._config, self._provider = config, provider
         self._trajectories = Trajectories(config.vidstg.trajectories) if config.vidstg else None
 
     def labels(self, path: str) -> list[Label]:
@@ -48,13 +48,13 @@ class Corpus:
             return list(read_vidstg(path, self._trajectories, self.bad))
         return list(read_labels(path, self.bad))
 
-    def clips(self, *splits: list[Label], most: int) -> list[list[Clip]]:
+    def clips(self, *splits: list[Label], most: int) -> list[list[LabelledClip]]:
         """For each split, its labels grouped by what they search, `most` to a clip."""
         names = {label.video for labels in splits for label in labels if label.video}
         sources = self._sources({name: self._place(name) for name in sorted(names)})
         return [self._grouped(labels, sources, most) for labels in splits]
 
-    def relation_clips(self, clips: Sequence[Clip]) -> list[Clip]:
+    def relation_clips(self, clips: Sequence[LabelledClip]) -> list[LabelledClip]:
         if self._config.visual_genome:
             images = read_genome(self._config.visual_genome, self.bad)
             sources = self._sources({image.name: Location.parse(image) for image in images})
@@ -62,7 +62,11 @@ class Corpus:
                 if isinstance(source, str):
                     self.bad.add(name, source)
             pairs = ((sources[image.name], relations) for image, relations in images.items())
-            return [Clip(s, WHOLE_VIDEO, relations=r) for s, r in pairs if not isinstance(s, str)]
+            return [
+                LabelledClip(s, WHOLE_VIDEO, relations=r)
+                for s, r in pairs
+                if not isinstance(s, str)
+            ]
         if not self._trajectories:
             return []
         videos = {
@@ -79,7 +83,7 @@ class Corpus:
             known = [
                 (PREDICATES.index(r.predicate), r) for r in relations if r.predicate in PREDICATES
             ]
-            made += [Clip(source, WHOLE_VIDEO, relations=known)] if known else []
+            made += [LabelledClip(source, WHOLE_VIDEO, relations=known)] if known else []
         return made
 
     def _place(self, name: str) -> Location:
@@ -89,12 +93,12 @@ class Corpus:
             else Location.parse(self.files.videos) / name
         )
 
-    def _sources(self, places: dict[str, Location]) -> dict[str, Stored | Imported | str]:
+    def _sources(self, places: dict[str, Location]) -> dict[str, IndexEntry | Imported | str]:
         folder = self._config.regions.imported
         if folder is None:
-            found = self._detection.regions_of(list(places.values()), self._config)
+            found = self._provider.regions_of(list(places.values()), self._config)
             return {name: found[place] for name, place in places.items()}
-        sources: dict[str, Stored | Imported | str] = {}
+        sources: dict[str, IndexEntry | Imported | str] = {}
         for name in places:
             try:
                 sources[name] = Imported(Path(folder, name).with_suffix(".npz"))
@@ -103,8 +107,8 @@ class Corpus:
         return sources
 
     def _grouped(
-        self, labels: Iterable[Label], sources: dict[str, Stored | Imported | str], most: int
-    ) -> list[Clip]:
+        self, labels: Iterable[Label], sources: dict[str, IndexEntry | Imported | str], most: int
+    ) -> list[LabelledClip]:
         usable = []
         for label in labels:
             try:
@@ -120,21 +124,21 @@ class Corpus:
                 usable.append((label, source, parse(label.sentence or "")))
             except InputError as error:
                 self.bad.add(label.id, error)
-        encode = self._detection.encode if self._config.model.evidence else _no_text
+        encode = self._provider.encode if self._config.model.evidence else _no_text
         groups = defaultdict(list)
-        for (label, source, _), cues in zip(
-            usable, prepare([item[2] for item in usable], encode), strict=True
+        for (label, source, _), encoded in zip(
+            usable, encode_sentences([item[2] for item in usable], encode), strict=True
         ):
-            groups[label.video, label.range_s].append((source, cues, label))
+            groups[label.video, label.range_s].append((source, encoded, label))
         return [
-            Clip(items[0][0], range_s, [item[1:] for item in items[first : first + most]])
+            LabelledClip(items[0][0], range_s, [item[1:] for item in items[first : first + most]])
             for (_, range_s), items in groups.items()
             for first in range(0, len(items), most)
         ]
 
 
-def load_labelled(config: TrainingConfig, detection: Detection) -> Labelled:
-    corpus, schedule = Corpus(config, detection), config.schedule
+def load_labelled(config: TrainingConfig, provider: RegionProvider) -> Labelled:
+    corpus, schedule = Corpus(config, provider), config.schedule
     splits = corpus.labels(corpus.files.train), corpus.labels(corpus.files.validation)
     train, validation = corpus.clips(*splits, most=schedule.sentences_per_scene)
     relations = corpus.relation_clips(train)
@@ -153,32 +157,34 @@ def load_labelled(config: TrainingConfig, detection: Detection) -> Labelled:
     words = {
         token.lemma: token
         for clip in train
-        for cues, _ in clip.sentences
-        for token in cues.parse.tokens
+        for encoded, _ in clip.sentences
+        for token in encoded.parse.tokens
     }
     shuffled = [train[index] for index in rng.permutation(len(train))]
     data = TrainingData(*map(LabelledScenes, (shuffled, relations, validation)))
     return Labelled(data, words, shapes.pop()[1])
 
 
-def _with_mismatches(clips: list[Clip], share: float, rng: np.random.Generator) -> list[Clip]:
+def _with_mismatches(
+    clips: list[LabelledClip], share: float, rng: np.random.Generator
+) -> list[LabelledClip]:
     """Add sentences of other videos, about a thing that no sentence of this video mentions."""
     said: dict[int, set[str]] = defaultdict(set)
-    pool: list[Cues] = []
+    pool: list[EncodedSentence] = []
     for clip in clips:
-        for cues, _ in clip.sentences:
-            said[id(clip.source)].update(token.word for token in cues.parse.tokens)
-            pool.append(cues)
+        for encoded, _ in clip.sentences:
+            said[id(clip.source)].update(token.word for token in encoded.parse.tokens)
+            pool.append(encoded)
     mixed = []
     for clip in clips:
         wanted = rng.poisson(len(clip.sentences) * share / (1 - share))
         drawn = (pool[index] for index in rng.integers(len(pool), size=10 * wanted))
         false = [
-            (cues, None)
-            for cues in drawn
+            (encoded, None)
+            for encoded in drawn
             if any(
                 p and not p.is_person and p.head not in said[id(clip.source)]
-                for p in (cues.parse.target, cues.parse.partner)
+                for p in (encoded.parse.target, encoded.parse.partner)
             )
         ]
         mixed.append(replace(clip, sentences=[*clip.sentences, *false[:wanted]]))

@@ -33,7 +33,7 @@ _RUN = 8  # scenes are shuffled in runs, since neighbours are alike in length
 
 
 @dataclass(slots=True)
-class Standing:
+class TrainingProgress:
     """How far training has come. Relation steps are counted first."""
 
     step: int = 0
@@ -67,35 +67,35 @@ class Trainer:
         self._optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
         self._relation_steps = schedule.relation_steps if data.relation_scenes else 0
         self.total_steps = self._relation_steps + schedule.steps
-        self.standing = Standing()
+        self.progress = TrainingProgress()
         if (folder / _STATE).exists():
             self._restore()
 
-    def run(self, report: Callable[[Standing], None]) -> Standing:
-        standing, saved_at = self.standing, time.monotonic()
+    def run(self, report: Callable[[TrainingProgress], None]) -> TrainingProgress:
+        progress, saved_at = self.progress, time.monotonic()
         with SummaryWriter(
-            str(self._folder / "tensorboard"), purge_step=standing.step + 1
+            str(self._folder / "tensorboard"), purge_step=progress.step + 1
         ) as curves:
             for name, rate, loss_of in self._steps():
-                standing.loss = self._descend(loss_of, rate)
-                standing.step += 1
-                curves.add_scalar(f"loss/{name}", standing.loss, standing.step)
-                done, last = standing.step - self._relation_steps, standing.step == self.total_steps
+                progress.loss = self._descend(loss_of, rate)
+                progress.step += 1
+                curves.add_scalar(f"loss/{name}", progress.loss, progress.step)
+                done, last = progress.step - self._relation_steps, progress.step == self.total_steps
                 if last or (done > 0 and done % self._schedule.validate_every == 0):
                     self._validate(curves)
                 if last or time.monotonic() - saved_at > _SAVE_EVERY_S:
                     self._save()
                     saved_at = time.monotonic()
-                report(standing)
-        return standing
+                report(progress)
+        return progress
 
     def _steps(self) -> Iterator[tuple[str, float, Callable[[], torch.Tensor]]]:
         schedule, model, first = self._schedule, self._model, self._relation_steps
-        steps = range(self.standing.step, first)
+        steps = range(self.progress.step, first)
         for _, batch in self._batches(self._data.relation_scenes, steps, relation_batch):
             assert isinstance(model, STGRN)
             yield "relations", schedule.relation_learning_rate, partial(relation_loss, model, batch)
-        steps = range(max(self.standing.step - first, 0), schedule.steps)
+        steps = range(max(self.progress.step - first, 0), schedule.steps)
         for step, batch in self._batches(self._data.scenes, steps, self._objective.collate):
             share = (
                 min((step + 1) / _WARM_UP_STEPS, 1 - step / schedule.steps)
@@ -135,7 +135,7 @@ class Trainer:
             loss = loss_of()
         if not loss.isfinite():
             raise GroundingError(
-                f"the loss is {loss.item()} at step {self.standing.step}. Lower the learning rate."
+                f"the loss is {loss.item()} at step {self.progress.step}. Lower the learning rate."
             )
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
@@ -145,14 +145,14 @@ class Trainer:
         return float(loss.item())
 
     def _validate(self, curves: SummaryWriter) -> None:
-        standing, model = self.standing, self._model.eval()
+        progress, model = self.progress, self._model.eval()
         t_iou, v_iou = self._objective.measure(model, self._data.validation).mean(0).tolist()
-        curves.add_scalar("validation/m_tIoU", t_iou, standing.step)
-        curves.add_scalar("validation/m_vIoU", v_iou, standing.step)
-        standing.v_iou = v_iou
+        curves.add_scalar("validation/m_tIoU", t_iou, progress.step)
+        curves.add_scalar("validation/m_vIoU", v_iou, progress.step)
+        progress.v_iou = v_iou
         save_checkpoint(model, self._folder / LAST)
-        if standing.best_v_iou is None or v_iou > standing.best_v_iou:
-            standing.best_v_iou = v_iou
+        if progress.best_v_iou is None or v_iou > progress.best_v_iou:
+            progress.best_v_iou = v_iou
             save_checkpoint(model, self._folder / BEST)
         self._save()
 
@@ -163,7 +163,7 @@ class Trainer:
         header = {
             "format_version": str(_STATE_VERSION),
             "signature": self._signature,
-            "standing": json.dumps(asdict(self.standing)),
+            "standing": json.dumps(asdict(self.progress)),
         }
         write_whole(
             self._folder / _STATE,
@@ -189,4 +189,4 @@ class Trainer:
                     moments.setdefault(int(names[0]), {})[names[1]] = file.get_tensor(key)
         self._model.load_state_dict(weights)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
-        self.standing = Standing(**json.loads(header["standing"]))
+        self.progress = TrainingProgress(**json.loads(header["standing"]))

@@ -9,7 +9,7 @@ from grounding.language.values import Token
 from grounding.training.config import TrainingConfig
 from grounding.training.loop import Trainer, TrainingData
 from grounding.training.simulator.wording import training_words
-from grounding.training.sources import Detection, simulator
+from grounding.training.sources import RegionProvider, simulator
 from grounding.training.starting import starting_model
 
 # Simulated appearance resembles nothing real, so such a model goes without it.
@@ -17,11 +17,11 @@ _SIMULATED_TRUST = 0.5
 _MAY_CHANGE = {"output": True, "regions": {"index", "address"}, "schedule": {"workers"}}
 
 
-def make_trainer(config: TrainingConfig, detection: Detection) -> Trainer:
+def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
     schedule = config.schedule
     if config.simulated:
         scenes, seed, size = (
-            simulator(config, config.simulated, detection),
+            simulator(config, config.simulated, provider),
             4 * schedule.seed,
             schedule.scenes_per_batch,
         )
@@ -35,7 +35,7 @@ def make_trainer(config: TrainingConfig, detection: Detection) -> Trainer:
     else:
         from grounding.training.labelled import load_labelled
 
-        labelled = load_labelled(config, detection)
+        labelled = load_labelled(config, provider)
         data = labelled.data
         model = starting_model(config, labelled.words, appearance=labelled.appearance, trust=1.0)
     torch.set_num_threads(max(torch.get_num_threads() - schedule.workers, 1))

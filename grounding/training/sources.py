@@ -8,7 +8,7 @@ from grounding.choices import Preset
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoder
 from grounding.io.storage import Location
-from grounding.regions.index import Stored
+from grounding.regions.index import IndexEntry
 from grounding.regions.values import Regions
 from grounding.training.config import Simulated, TrainingConfig
 from grounding.training.simulator.noise import DetectorNoise
@@ -18,24 +18,24 @@ from grounding.video.samples import CLIPS, sample_clip
 
 
 @dataclass(frozen=True, slots=True)
-class Detection:
+class RegionProvider:
     """The batch pipeline and the detector's text encoder, as training uses them."""
 
-    index: Callable[[Sequence[Location], str, Preset, int | None], dict[Location, Stored | str]]
+    index: Callable[[Sequence[Location], str, Preset, int | None], dict[Location, IndexEntry | str]]
     encode: TextEncoder
 
     def regions_of(
         self, videos: Sequence[Location], config: TrainingConfig
-    ) -> dict[Location, Stored | str]:
+    ) -> dict[Location, IndexEntry | str]:
         folder = config.regions.index or f"{config.output}/index"
         return self.index(videos, folder, config.regions.preset, config.model.stride)
 
 
 def simulator(
-    config: TrainingConfig, settings: Simulated, detection: Detection
+    config: TrainingConfig, settings: Simulated, provider: RegionProvider
 ) -> Callable[..., SimulatedScenes]:
     clips = [video.location for video in find_videos(settings.clips).videos]
-    found = detection.regions_of(
+    found = provider.regions_of(
         clips or [Location.parse(sample_clip(name)) for name in CLIPS], config
     )
     regions = []

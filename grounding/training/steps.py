@@ -1,4 +1,4 @@
-"""What the loop descends on: STGRN's objective, and the loss of its relation classifier."""
+"""What the loop minimises: STGRN's objective, and the loss of its relation classifier."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -44,12 +44,12 @@ def grounding_loss(model: STGRN, batch: Batch, weights: LossWeights) -> Tensor:
         labeller = RelationLabeller(model.relations)
         windows["labels"] = labeller(windows["features"], windows["boxes_xyxy"]).labels
     rows = torch.from_numpy(batch.scene_of)
-    said = model(**{name: values[rows] for name, values in windows.items()}, **sentences)
+    predicted = model(**{name: values[rows] for name, values in windows.items()}, **sentences)
     prior = None
     if model.config.evidence:
         prior = Prediction(*(sentences[f"prior_{name}"] for name in Prediction._fields))
-    said = Prediction(*(values.float() for values in said))
-    return total_loss(said, prior, Targets(**tensors_for(batch.targets, model)), weights)
+    predicted = Prediction(*(values.float() for values in predicted))
+    return total_loss(predicted, prior, Targets(**tensors_for(batch.targets, model)), weights)
 
 
 def tensors_for(arrays: Arrays, model: Network) -> dict[str, Tensor]:

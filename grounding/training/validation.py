@@ -12,7 +12,7 @@ from grounding.model.graphs import RelationLabeller
 from grounding.model.grounder import Trained
 from grounding.model.stgrn import STGRN
 from grounding.regions.values import Regions
-from grounding.training.examples import Answer, Scene
+from grounding.training.examples import Scene, TrueTube
 from grounding.tubes.selection import Selector
 from grounding.tubes.values import Tube
 
@@ -29,14 +29,14 @@ def measure(grounder: Grounder, scenes: Iterable[Scene]) -> NDArray[np.float64]:
     for scene in scenes:
         graph = scene.graph
         selector = Selector(graph, follow_tracks=grounder.follows_tracks)
-        true = [(e.cues, e.answer) for e in scene.examples if e.answer]
-        scores = grounder.score(graph, [cues for cues, _ in true])
-        for (_, answer), said in zip(true, scores, strict=True):
-            rows.append(overlaps(selector.tubes(said, most=1)[0], answer, scene.regions))
+        true = [(e.encoded, e.answer) for e in scene.examples if e.answer]
+        scores = grounder.score(graph, [encoded for encoded, _ in true])
+        for (_, answer), predicted in zip(true, scores, strict=True):
+            rows.append(overlaps(selector.tubes(predicted, most=1)[0], answer, scene.regions))
     return np.array(rows).reshape(-1, 2)
 
 
-def overlaps(tube: Tube, answer: Answer, regions: Regions) -> tuple[float, float]:
+def overlaps(tube: Tube, answer: TrueTube, regions: Regions) -> tuple[float, float]:
     """(tIoU, vIoU), on the detected frames."""
     span_s = np.interp([answer.start, answer.end], np.arange(len(regions) + 1), regions.edges_s)
     t_iou = float(span_iou(np.array([tube.start_s, tube.end_s]), span_s))

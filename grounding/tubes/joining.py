@@ -13,15 +13,15 @@ _SAME_OBJECT_IOU = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class TubeLimits:
     """How many tubes a sentence gets in a video. The best is always kept, found or not."""
 
     top_k: int | None = 1  # None for all that are found
     threshold: float = 0.5
 
     @property
-    def in_a_window(self) -> int:
-        """More than are wanted, since a window's lesser tube may continue the best of the last."""
+    def per_window(self) -> int:
+        """More than `top_k`, since a lesser tube may continue the previous window's best."""
         return min((self.top_k or _MOST_IN_A_WINDOW) + 3, _MOST_IN_A_WINDOW)
 
     @property
@@ -30,8 +30,8 @@ class Wanted:
 
 
 class Joiner:
-    def __init__(self, wanted: Wanted) -> None:
-        self._wanted = wanted
+    def __init__(self, limits: TubeLimits) -> None:
+        self._limits = limits
         self._open: list[Tube] = []
         self._closed: list[Tube] = []
 
@@ -76,9 +76,9 @@ class Joiner:
 
     def _best(self, tubes: list[Tube]) -> list[Tube]:
         ranked = sorted(tubes, key=lambda tube: (-tube.score, tube.start_s))
-        if self._wanted.top_k:
-            return ranked[: self._wanted.top_k]
-        return ranked[:1] + [tube for tube in ranked[1:] if tube.score >= self._wanted.threshold]
+        if self._limits.top_k:
+            return ranked[: self._limits.top_k]
+        return ranked[:1] + [tube for tube in ranked[1:] if tube.score >= self._limits.threshold]
 
 
 _PER_FRAME = ("times_s", "frames", "boxes_xyxy", "box_scores")

@@ -61,7 +61,8 @@ class Selector:
             worth /= [values[start:end].max(1).mean() for start, end, _ in spans]
         tubes: list[Tube] = []
         while len(tubes) < most:
-            # A span's worth falls as its objects are taken, so it can yield a second object later.
+            # A span is ranked by the objects in it that no tube has yet, so it can be chosen again
+            # for a second object.
             left = values * free
             best_left = left.max(1)
             now = worth * [best_left[start:end].mean() for start, end, _ in spans]
@@ -72,7 +73,7 @@ class Selector:
             if self._follow_tracks:
                 pick = self._pick(left, *self._retime(left, pick), scores.greedy)
             presence = sigmoid(scores.presence[pick.frames, pick.regions] + scores.level)
-            # Scores must fall in the order picked, which is what ranks are then sorted by.
+            # Ranks are sorted by score later, so a tube must score less than the one before it.
             score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
             if tubes and score < least_score:
                 break

@@ -36,7 +36,7 @@ class VideoFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class VideoListing:
     videos: list[VideoFile]
     passed_over: Counter[str]  # other files in folders, by suffix
 
@@ -66,7 +66,7 @@ def find_videos(
     *,
     known_ids: Mapping[str, str] | None = None,
     leave_out: Location | None = None,
-) -> Found:
+) -> VideoListing:
     """`known_ids` maps addresses to the ids that an earlier run gave them."""
     videos: dict[Location, VideoFile] = {}
     passed_over: Counter[str] = Counter()
@@ -88,7 +88,7 @@ def find_videos(
         if not kept:
             others = f" ({len(files)} other files; name one to force it)" if files else ""
             raise InputError(f"there are no videos in {source}{others}.")
-    return Found(_with_unique_ids(list(videos.values()), known_ids or {}), passed_over)
+    return VideoListing(_with_unique_ids(list(videos.values()), known_ids or {}), passed_over)
 
 
 def _expand(source: str) -> Iterator[tuple[VideoFile, bool]]:

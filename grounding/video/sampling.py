@@ -21,7 +21,7 @@ _PADDING_GREY = 128
 
 
 @dataclass(slots=True)
-class _Look:
+class _DetectorFrame:
     """A frame for the detector, and the sampled frames that it stands for."""
 
     pixels: NDArray[np.uint8]
@@ -40,14 +40,14 @@ class Sampler:
         self._sampled = 0
 
     def __iter__(self) -> Iterator[FrameChunk]:
-        looks: list[_Look] = []
-        for look in self._looks():
-            looks.append(look)
-            if len(looks) == CHUNK_FRAMES:
-                yield self._chunk(looks)
-                looks = []
-        if looks:
-            yield self._chunk(looks)
+        frames: list[_DetectorFrame] = []
+        for frame in self._detector_frames():
+            frames.append(frame)
+            if len(frames) == CHUNK_FRAMES:
+                yield self._chunk(frames)
+                frames = []
+        if frames:
+            yield self._chunk(frames)
 
     @property
     def facts(self) -> VideoFacts:
@@ -80,31 +80,34 @@ class Sampler:
             previous = current
             since.clear()
 
-    def _looks(self) -> Iterator[_Look]:
+    def _detector_frames(self) -> Iterator[_DetectorFrame]:
         """Every `stride`-th sample and the first of each shot, each held until its end is known."""
         stride = self._sampling.stride
-        look: _Look | None = None
+        frame: _DetectorFrame | None = None
         for shown, cut_s in self._samples():
             sample = (shown.time_s, shown.number)
-            if look and cut_s is None and tick_of(shown.time_s) - tick_of(look.time_s) < stride:
-                look.samples.append(sample)
+            if frame and cut_s is None and tick_of(shown.time_s) - tick_of(frame.time_s) < stride:
+                frame.samples.append(sample)
                 continue
             start_s, later = 0.0, []
-            if look:
-                # Half way, unless the picture before was held on screen for long.
-                halfway_s = shown.time_s - min(shown.time_s - look.time_s, stride / SAMPLE_FPS) / 2
+            if frame:
+                # Two frames' covers meet half way between them, but no further back than half a
+                # stride: the earlier picture may have been held on screen.
+                halfway_s = shown.time_s - min(shown.time_s - frame.time_s, stride / SAMPLE_FPS) / 2
                 start_s = halfway_s if cut_s is None else cut_s
                 later = [
-                    s for s in look.samples if s[0] >= start_s - SLACK_S and s[0] > look.time_s
+                    s for s in frame.samples if s[0] >= start_s - SLACK_S and s[0] > frame.time_s
                 ]
                 start_s = min(start_s, later[0][0]) if later else start_s
-                look.end_s, look.samples = start_s, [s for s in look.samples if s not in later]
-                yield look
+                frame.end_s, frame.samples = start_s, [s for s in frame.samples if s not in later]
+                yield frame
             pixels = self._reader.display.render(shown.fetch(), *self._size_px())
-            look = _Look(pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample])
-        if look:
-            look.end_s = self._reader.duration_s
-            yield look
+            frame = _DetectorFrame(
+                pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample]
+            )
+        if frame:
+            frame.end_s = self._reader.duration_s
+            yield frame
 
     def _size_px(self) -> tuple[int, int]:
         display = self._reader.display
@@ -113,26 +116,26 @@ class Sampler:
     def _thumbnail(self, shown: ShownFrame) -> Thumbnail:
         return self._reader.display.thumbnail(shown.fetch(), *THUMBNAIL_PX)
 
-    def _chunk(self, looks: list[_Look]) -> FrameChunk:
+    def _chunk(self, frames: list[_DetectorFrame]) -> FrameChunk:
         width, height = self._size_px()
-        pictures = [look.pixels for look in looks]
-        fresh = changed(pictures) if self._sampling.reuse else np.ones(len(looks), bool)
+        pictures = [frame.pixels for frame in frames]
+        fresh = changed(pictures) if self._sampling.reuse else np.ones(len(frames), bool)
         shape = (fresh.sum(), padded_side(height), padded_side(width), 3)
         pixels = np.full(shape, _PADDING_GREY, np.uint8)
         for row, picture in enumerate(compress(pictures, fresh)):
             pixels[row, :height, :width] = picture
-        times_s = np.full((len(looks), 2 * self._sampling.stride), np.nan)
+        times_s = np.full((len(frames), 2 * self._sampling.stride), np.nan)
         numbers = np.full(times_s.shape, -1, np.int64)
-        for row, look in enumerate(looks):
-            count = len(look.samples)
-            times_s[row, :count], numbers[row, :count] = zip(*look.samples, strict=True)
+        for row, frame in enumerate(frames):
+            count = len(frame.samples)
+            times_s[row, :count], numbers[row, :count] = zip(*frame.samples, strict=True)
         return FrameChunk(
             pixels=pixels,
             size_px=(width, height),
             picture_of=np.cumsum(fresh, dtype=np.int64) - 1,
-            times_s=np.array([look.time_s for look in looks]),
-            covers_s=np.array([(look.start_s, look.end_s) for look in looks]),
-            cuts=np.array([look.cut for look in looks]),
+            times_s=np.array([frame.time_s for frame in frames]),
+            covers_s=np.array([(frame.start_s, frame.end_s) for frame in frames]),
+            cuts=np.array([frame.cut for frame in frames]),
             sampled_times_s=times_s,
             sampled_frames=numbers,
         )

@@ -16,18 +16,18 @@ from benchmarks.baselines.proposals import linked_tubes, segment_shares
 from benchmarks.paper_tables.data import Data
 from benchmarks.paper_tables.methods import METHODS, trained
 from benchmarks.paper_tables.published import TABLES
-from grounding.evidence.encoding import prepare
+from grounding.evidence.encoding import encode_sentences
 from grounding.language.parsing import parse
 from grounding.model.config import ModelConfig
 from grounding.training.config import Schedule, TrainingConfig
-from grounding.training.examples import Answer, Example, Scene
+from grounding.training.examples import Example, Scene, TrueTube
 from grounding.training.loop import TrainingData
 from grounding.training.losses import LossWeights
 from grounding.training.simulator.detector import encode_text
 from tests.builders import random_regions
 
 NOUNS = "dog cat horse bird car ball toy cup".split()
-CUES = prepare([parse(f"a {noun}") for noun in NOUNS], encode_text)
+ENCODED = encode_sentences([parse(f"a {noun}") for noun in NOUNS], encode_text)
 FRAMES, COUNT = 8, 4
 COLUMNS = np.float32([(n / COUNT, 0.2, (n + 1) / COUNT, 0.8) for n in range(COUNT)])
 # These learn slowly, and half-way there a CPU's rounding decides their score.
@@ -44,7 +44,7 @@ def easy_scene(seed):
         looks[:, slot, things[slot]] = 1
         looks[start : start + 3, slot, len(NOUNS) + things[slot]] = 1
         boxes = np.tile(COLUMNS[slot], (FRAMES, 1))
-        examples.append(Example(CUES[things[slot]], Answer(start, start + 3, boxes)))
+        examples.append(Example(ENCODED[things[slot]], TrueTube(start, start + 3, boxes)))
     regions = replace(
         regions,
         boxes_xyxy=np.tile(COLUMNS, (FRAMES, 1, 1)),
@@ -66,7 +66,7 @@ def easy():
         loss=LossWeights(alignment=10, regression=0.1),
     )
     model = ModelConfig(evidence=False, width=16, frame_width=24, word_width=8, clip_widths=(3, 7))
-    words = {token.lemma: token for cues in CUES for token in cues.parse.tokens}
+    words = {token.lemma: token for encoded in ENCODED for token in encoded.parse.tokens}
     training = TrainingData(scenes[40:], [], scenes[40:42])
     return Data(
         TrainingConfig(model=model, schedule=schedule), training, scenes[:40], words, 2 * len(NOUNS)

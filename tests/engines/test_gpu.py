@@ -41,7 +41,7 @@ def test_pytorch_on_cuda_agrees_with_the_cpu(case, half):
 def test_exported_engines_agree_with_pytorch(case, half, library, tmp_path, monkeypatch):
     pytest.importorskip(library)
     from grounding.engines.onnx_runtime import OnnxCuda
-    from grounding.engines.tensorrt.caching import Libraries, open_plan
+    from grounding.engines.tensorrt.caching import Libraries, open_engine
     from grounding.export.graphs import write_graph
     from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
     from grounding.model.config import ModelConfig
@@ -51,7 +51,9 @@ def test_exported_engines_agree_with_pytorch(case, half, library, tmp_path, monk
     module = in_half(seeded_detector()) if half else seeded_detector()
     write_graph(module, axes, seeded_inputs(shape_ranges(axes, 1), "smallest"), file)
     if library == "tensorrt":
-        engine = open_plan(Libraries.load(), file, "seeded", shape_ranges(axes, 16), lambda _: None)
+        engine = open_engine(
+            Libraries.load(), file, "seeded", shape_ranges(axes, 16), lambda _: None
+        )
     else:
         engine = OnnxCuda(file)
     assert_agrees(engine, case, 0.05 if half else 5e-3)

@@ -5,7 +5,7 @@ import pytest
 
 from grounding.evaluation.figures import presence, summarise
 from grounding.evaluation.labels import Label
-from grounding.evaluation.overlaps import Guess, Protocol, overlaps
+from grounding.evaluation.overlaps import PredictedTube, Protocol, overlaps
 from tests.builders import rows_of, tube, write_output
 from tests.jobs import run
 
@@ -24,7 +24,7 @@ def label(name="a", span_s=(1.0, 3.0), group="g"):
     ],
 )
 def test_each_protocol_gives_the_overlap_worked_out_by_hand(protocol, v_iou):
-    guess = Guess(1, True, (2.1, 4.0), np.array([[2.2, 0, 0, 10, 5]]))
+    guess = PredictedTube(1, True, (2.1, 4.0), np.array([[2.2, 0, 0, 10, 5]]))
     assert overlaps(guess, label(), protocol) == pytest.approx((0.3, v_iou))
     assert overlaps(guess, label(), protocol, true_span=True) == pytest.approx((1, 0.5))
     assert overlaps(None, label(), protocol) == (0, 0)
@@ -45,7 +45,7 @@ def test_groups_count_equally_and_intervals_match_the_normal_approximation():
 def test_auroc_counts_pairs_in_order_and_ties_as_half():
     labels = [label("a"), label("b"), label("c", None, "absent"), label("d", None, "absent")]
     guesses = {
-        n: Guess(s, s > 0.5, None, np.empty(0))
+        n: PredictedTube(s, s > 0.5, None, np.empty(0))
         for n, s in zip("abcd", (0.9, 0.4, 0.4, 0.1), strict=True)
     }
     assert presence(guesses, labels) == {

@@ -7,7 +7,7 @@ import pytest
 from grounding.bundles.manifest import open_bundle
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
-from grounding.export.bundling import Exporter, Material, export_bundle
+from grounding.export.bundling import CheckData, Exporter, export_bundle
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
 from grounding.io.storage import Location
 from grounding.model.default import DEFAULT_CHECKPOINT
@@ -36,7 +36,7 @@ def test_the_recipe_files_are_the_built_in_ones():
 def test_a_folder_of_other_files_is_not_replaced(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="more than a bundle"):
-        export_bundle(DEFAULT_CHECKPOINT, CPU_FP32, tmp_path, Material(), print)
+        export_bundle(DEFAULT_CHECKPOINT, CPU_FP32, tmp_path, CheckData(), print)
 
 
 def test_static_int8_asks_for_videos(tmp_path):
@@ -45,15 +45,15 @@ def test_static_int8_asks_for_videos(tmp_path):
             DEFAULT_CHECKPOINT,
             read_recipe(str(RECIPES / "static-int8.yaml")),
             tmp_path,
-            Material(),
+            CheckData(),
             print,
         )
 
 
 @pytest.mark.slow
 def test_a_damaged_graph_is_refused(tmp_path, archive):
-    material = Material([Location.parse(archive / "cam0/02.mp4")])
-    exporter = Exporter(DEFAULT_CHECKPOINT, Recipe(max_batch=1, regions=12), material, print)
+    check_data = CheckData([Location.parse(archive / "cam0/02.mp4")])
+    exporter = Exporter(DEFAULT_CHECKPOINT, Recipe(max_batch=1, regions=12), check_data, print)
     unchecked = exporter.write(tmp_path)
     graph = onnx.load(unchecked.graph("stgrn"))
     bias = next(weight for weight in graph.graph.initializer if weight.name == "where.node.bias")

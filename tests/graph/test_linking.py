@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from grounding.geometry import iou
 from grounding.graph.edges import temporal_edges
-from grounding.graph.tracks import follow
+from grounding.graph.tracks import track_regions
 from grounding.graph.windows import WindowCutter
 from tests.builders import put, random_regions
 
@@ -40,7 +40,7 @@ def test_tracks_survive_crossing_and_a_miss_and_end_at_a_cut():
     path = np.linspace(0, 0.8, 20)[:, None] * (1, 0, 1, 0) + (0, 0.3, 0.2, 0.8)
     put(regions, 0, "dog", 1, seen, path[seen])
     put(regions, 1, "car", 2, slice(None), path[::-1])
-    ids = follow(regions).ids
+    ids = track_regions(regions).ids
     assert len(set(ids[seen[seen < 15], 0])) == len(set(ids[:15, 1])) == 1
     assert len({ids[0, 0], ids[0, 1], ids[15, 0], ids[15, 1]}) == 4
 

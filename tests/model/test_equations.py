@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from grounding.model.config import LABELS, NO_RELATION, SELF_LOOP, ModelConfig
-from grounding.model.inputs import TRAITS
+from grounding.model.inputs import REGION_FEATURES
 from grounding.model.localizers import SpatialLocalizer, TemporalLocalizer
 from grounding.model.reasoning import ExplicitEdges, Fusion, GraphLayer, TemporalEdges
 from grounding.model.relations import RelationClassifier, box_vectors
@@ -100,7 +100,7 @@ def test_convolutions_follow_equations_5_to_9():
 
 
 def test_relation_classifier_joins_subject_object_and_union():
-    net, r = RelationClassifier(ModelConfig(width=W)), torch.randn(K, TRAITS)
+    net, r = RelationClassifier(ModelConfig(width=W)), torch.randn(K, REGION_FEATURES)
     boxes = torch.tensor([[0.0, 0, 0.2, 0.2], [0.3, 0.3, 0.5, 0.6], [0.4, 0.1, 0.9, 0.4]])
     union, overlaps = torch.tensor([0, 0, 0.5, 0.6]), torch.tensor([0.04, 0.06, 0.03])
     within = [4 * box / (torch.tensor([0.5, 0.6] * 2) + 1e-3) - 2 for box in boxes[:2]]
@@ -138,8 +138,8 @@ def test_localizers_follow_equations_10_11_and_14():
 
 
 def test_losses_follow_equations_12_13_15_and_16():
-    said = Prediction(torch.randn(1, N, 2), 3 * torch.randn(1, N, 2, 2), torch.randn(1, N, K))
-    said.clip_logits[0, 3] = 9  # in the padding, so it must not count
+    predicted = Prediction(torch.randn(1, N, 2), 3 * torch.randn(1, N, 2, 2), torch.randn(1, N, K))
+    predicted.clip_logits[0, 3] = 9  # in the padding, so it must not count
     truth = losses.Targets(
         torch.randn(1, N, 2, 2),
         torch.rand(1, N, 2),
@@ -155,18 +155,18 @@ def test_losses_follow_equations_12_13_15_and_16():
         )
 
     clips = list(product(range(3), range(2)))
-    eq12 = sum(entropy(said.clip_logits[0][c], truth.clip_ious[0][c]) for c in clips) / 6
-    best = max(clips, key=lambda c: said.clip_logits[0][c])
-    errors = (said.offsets[0][best] - (truth.clips[0][best] - truth.span[0])).abs()
+    eq12 = sum(entropy(predicted.clip_logits[0][c], truth.clip_ious[0][c]) for c in clips) / 6
+    best = max(clips, key=lambda c: predicted.clip_logits[0][c])
+    errors = (predicted.offsets[0][best] - (truth.clips[0][best] - truth.span[0])).abs()
     eq13 = sum(e * e / 2 if e < 1 else e - 0.5 for e in errors)
     eq15 = sum(
-        entropy(said.region_logits[0, t, i], truth.region_ious[0, t, i])
+        entropy(predicted.region_logits[0, t, i], truth.region_ious[0, t, i])
         for t in (1, 2)
         for i in range(K)
     ) / (2 * K)
-    assert_close(losses.regression_loss(said, truth)[0], eq13)
+    assert_close(losses.regression_loss(predicted, truth)[0], eq13)
     assert_close(
-        losses.total_loss(said, None, truth, losses.LossWeights()), eq12 + 0.001 * eq13 + eq15
+        losses.total_loss(predicted, None, truth, losses.LossWeights()), eq12 + 0.001 * eq13 + eq15
     )
 
 

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
 from grounding.errors import InputError
-from grounding.evidence.encoding import prepare
+from grounding.evidence.encoding import encode_sentences
 from grounding.evidence.training_free import TrainingFree
 from grounding.export.graphs import write_graph
 from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
@@ -24,7 +24,9 @@ from grounding.training.validation import as_grounder
 from grounding.tubes.selection import Selector
 from tests.builders import random_regions
 
-CUES = prepare([parse("a dog"), parse("what does the man in a red hat hold?")], encode_text)
+ENCODED = encode_sentences(
+    [parse("a dog"), parse("what does the man in a red hat hold?")], encode_text
+)
 
 
 @pytest.mark.parametrize("evidence", [True, False])
@@ -36,13 +38,13 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
         else STGRN(ModelConfig(evidence=False, appearance=96))
     )
     config, engine, items = model.config, Torch(model), []
-    for frames, cues in zip((14, 6), CUES, strict=True):
+    for frames, encoded in zip((14, 6), ENCODED, strict=True):
         graph = link(random_regions(frames, seed=frames))
         labels = {"labels": np.random.default_rng(0).integers(45, 51, (frames, 4, 4))}
         items.append(
             window_inputs(graph, config)
             | labels
-            | sentence_inputs(graph, cues, config, Vocabulary(config.vocabulary)).arrays
+            | sentence_inputs(graph, encoded, config, Vocabulary(config.vocabulary)).arrays
         )
     together = engine.run(stack(items))
     for row, item in enumerate(items):
@@ -53,7 +55,7 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
 def test_an_untrained_model_gives_the_training_free_answer_and_the_shipped_one_its_own():
     graph = link(random_regions(12))
     free, untrained, shipped = (
-        grounder.score(graph, CUES)[1]
+        grounder.score(graph, ENCODED)[1]
         for grounder in (
             TrainingFree(),
             as_grounder(STGRN(ModelConfig())),
@@ -108,7 +110,7 @@ def test_the_greedy_switch_takes_each_frames_best_region():
     for selection in ("greedy", "viterbi"):
         torch.manual_seed(0)
         model = STGRN(ModelConfig(evidence=False, selection=selection, clip_widths=(24,)))
-        scores = as_grounder(model).score(graph, CUES)[0]
+        scores = as_grounder(model).score(graph, ENCODED)[0]
         (tube,) = Selector(graph, follow_tracks=False).tubes(scores, most=1)
         best = graph.regions.boxes_xyxy[np.arange(12), scores.region_logits.argmax(1)]
         took_the_best[selection] = np.array_equal(tube.boxes_xyxy[::2], best)

@@ -10,8 +10,8 @@ import subprocess
 import psutil
 import pytest
 
-from grounding.pipeline.messages import Setback
-from grounding.pipeline.retries import Blame
+from grounding.pipeline.messages import Failure
+from grounding.pipeline.retries import RetryPolicy
 from grounding.video.finding import find_videos
 from tests.footage import real_frames, write_video
 from tests.jobs import (
@@ -171,12 +171,14 @@ def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
 
 
 def test_a_lost_node_never_counts_against_a_video(archive):
-    blame, video, crash = (
-        Blame(attempts=2),
+    policy, video, crash = (
+        RetryPolicy(attempts=2),
         find_videos([str(archive)]).videos[0],
-        Setback("crash", "died"),
+        Failure("crash", "died"),
     )
-    assert blame.judge(video, crash, {"a"}, {"a", "b"}) is None  # its node's death is not known yet
-    assert blame.judge(video, crash, {"a"}, {"b"}) is None
-    assert blame.judge(video, crash, {"b"}, {"b"}) is None
-    assert blame.judge(video, crash, {"b"}, {"b"}).video["error_code"] == "decoder_crashed"
+    assert (
+        policy.on_failure(video, crash, {"a"}, {"a", "b"}) is None
+    )  # its node's death is not known yet
+    assert policy.on_failure(video, crash, {"a"}, {"b"}) is None
+    assert policy.on_failure(video, crash, {"b"}, {"b"}) is None
+    assert policy.on_failure(video, crash, {"b"}, {"b"}).video["error_code"] == "decoder_crashed"

@@ -15,7 +15,7 @@ REGIONS = random_regions(400)
 
 
 def keeping(index):
-    return index.keep("abcdef", (REGIONS[n : n + 16] for n in range(0, 400, 16)), lambda: FACTS)
+    return index.store("abcdef", (REGIONS[n : n + 16] for n in range(0, 400, 16)), lambda: FACTS)
 
 
 @pytest.fixture

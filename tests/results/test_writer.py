@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
-from grounding.results.lease import Lease, read_holder
+from grounding.results.lease import Lease, read_lease
 from grounding.results.writer import OutputWriter
 from tests.builders import rows_of, write_output
 
@@ -34,7 +34,7 @@ def attempt(folder, writes, redo):
     writer = Doomed(folder, lambda: None)
     writer.writes_left = writes
     writer.start({"format_version": 1})
-    writer.tidy(redo)
+    writer.clean_up(redo)
     for number, name in enumerate(
         sorted(set(NAMES) - set(folder.videos()["video_id"].to_pylist()))
     ):
@@ -92,7 +92,7 @@ def test_a_lease_keeps_others_out_until_it_expires_and_then_fences_its_holder(
 ):
     place = Location.parse(f"{request.getfixturevalue('s3')}/lease" if remote else tmp_path)
     with Lease(place) as first:
-        elsewhere = replace(read_holder(place), machine="another")
+        elsewhere = replace(read_lease(place), machine="another")
         (place / "lease.json").write(json.dumps(asdict(elsewhere)).encode())
         with pytest.raises(InputError, match="is busy"), Lease(place):
             pass

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.evidence.encoding import prepare
+from grounding.evidence.encoding import encode_sentences
 from grounding.evidence.training_free import TrainingFree
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.language.lexicon import COLOURS
 from grounding.language.parsing import parse
 from grounding.search.video import in_process, search_video
 from grounding.training.simulator.detector import encode_text
-from grounding.tubes.joining import Wanted
+from grounding.tubes.joining import TubeLimits
 from tests.builders import put, random_regions
 
 LEFT, RIGHT = (0.1, 0.2, 0.3, 0.9), (0.7, 0.2, 0.9, 0.9)
@@ -28,9 +28,9 @@ def ask(request):
 
     def search(regions, sentence, top_k=1, range_s=WHOLE_VIDEO):
         chunks = (regions[n : n + 16] for n in range(0, len(regions), 16))
-        wanted = Wanted(top_k)
-        cues = prepare([parse(sentence)], encode_text)
-        return search_video(chunks, {0: range_s}, in_process(grounder, cues, wanted), wanted)[0]
+        limits = TubeLimits(top_k)
+        encoded = encode_sentences([parse(sentence)], encode_text)
+        return search_video(chunks, {0: range_s}, in_process(grounder, encoded, limits), limits)[0]
 
     return search
 
@@ -104,10 +104,10 @@ def test_a_range_limits_the_search_and_may_hold_nothing(ask):
     st.sampled_from(["a dog", "who holds the ball?"]),
 )
 def test_any_regions_give_ranked_tubes_with_a_box_on_each_sample(frames, count, seed, sentence):
-    regions, wanted = random_regions(frames, count, seed, cuts=[seed % 30 + 1]), Wanted(40)
+    regions, limits = random_regions(frames, count, seed, cuts=[seed % 30 + 1]), TubeLimits(40)
     put(regions, 0, "dog", 1, slice(seed % 7, None, 1 + seed % 3), LEFT)
-    search = in_process(TrainingFree(), prepare([parse(sentence)], encode_text), wanted)
-    tubes = search_video([regions], {0: WHOLE_VIDEO}, search, wanted)[0]
+    search = in_process(TrainingFree(), encode_sentences([parse(sentence)], encode_text), limits)
+    tubes = search_video([regions], {0: WHOLE_VIDEO}, search, limits)[0]
     assert (
         [tube.score for tube in tubes] == sorted((tube.score for tube in tubes), reverse=True) != []
     )

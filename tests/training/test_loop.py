@@ -26,9 +26,9 @@ def test_a_scene_depends_on_its_seed_and_index_alone(noise):
     first, again, other = (SimulatedScenes(noise, count=9, seed=seed)[3] for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.regions.boxes_xyxy, again.regions.boxes_xyxy)
     assert (
-        [e.cues.parse for e in first.examples]
-        == [e.cues.parse for e in again.examples]
-        != [e.cues.parse for e in other.examples]
+        [e.encoded.parse for e in first.examples]
+        == [e.encoded.parse for e in again.examples]
+        != [e.encoded.parse for e in other.examples]
     )
 
 
@@ -46,8 +46,8 @@ def test_a_run_that_is_killed_and_resumed_ends_with_the_same_weights(noise, tmp_
     schedule = Schedule(steps=6, relation_steps=2, validate_every=2, scenes_per_batch=2, workers=0)
 
     def train(folder, die_at=None, signature="same"):
-        def report(standing):
-            if standing.step == die_at:
+        def report(progress):
+            if progress.step == die_at:
                 raise KeyboardInterrupt
 
         torch.manual_seed(0)

@@ -12,7 +12,7 @@ import filelock
 
 from grounding.engines.base import Engine, ShapeRange
 from grounding.engines.tensorrt.building import build_plan, make_logger
-from grounding.engines.tensorrt.execution import Plan
+from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.engines.tensorrt.memory import Device
 from grounding.errors import GroundingError
 from grounding.io.files import cache_folder, write_whole
@@ -43,13 +43,13 @@ class Libraries:
         return cls(tensorrt, runtime)
 
 
-def open_plan(
+def open_engine(
     libraries: Libraries,
     graph: Path,
     digest: str,
     shapes: Mapping[str, ShapeRange],
     check: Callable[[Engine], None],
-) -> Plan:
+) -> TensorRtEngine:
     """A new engine enters the cache only after `check` has passed it."""
     trt, device = libraries.trt, Device(libraries.cuda)
     logger = make_logger(trt)
@@ -61,11 +61,11 @@ def open_plan(
     with filelock.FileLock(folder / "build.lock"):
         if stored := _read_sealed(file):
             try:
-                return Plan(trt, logger, device, stored, shapes)
+                return TensorRtEngine(trt, logger, device, stored, shapes)
             except GroundingError as error:
                 log.info("rebuilding %s: %s", file.name, error)
         built, measured = build_plan(trt, logger, graph, shapes, _read_sealed(timings))
-        plan = Plan(trt, logger, device, built, shapes)
+        plan = TensorRtEngine(trt, logger, device, built, shapes)
         try:
             check(plan)
         except GroundingError:

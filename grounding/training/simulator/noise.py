@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from grounding.errors import InputError
 from grounding.geometry import Floats, size
-from grounding.graph.tracks import follow
+from grounding.graph.tracks import track_regions
 from grounding.regions.values import Regions
 
 _LEAST_SIGHTINGS = 4
@@ -47,7 +47,7 @@ class DetectorNoise:
     def measure(cls, clips: Sequence[Regions]) -> "DetectorNoise":
         traces, clutter = [], []
         for regions in clips:
-            tracks, objectness = follow(regions), regions.objectness
+            tracks, objectness = track_regions(regions), regions.objectness
             for track in range(tracks.count):
                 seen = np.nonzero(tracks.ids == track)
                 strength, first = objectness[seen], (seen[0][0], seen[1][0])

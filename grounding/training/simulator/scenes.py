@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import prepare
+from grounding.evidence.encoding import encode_sentences
 from grounding.geometry import area
 from grounding.language.parsing import parse
 from grounding.model.config import PREDICATES
 from grounding.regions.values import Regions
-from grounding.training.examples import Answer, Example, Scene, Triplet
+from grounding.training.examples import Example, Scene, Triplet, TrueTube
 from grounding.training.simulator import detector, wording
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.world import ASPECT, TICK_S, Fact, Shot, stage
@@ -123,14 +123,18 @@ class SimulatedScenes(Sequence[Scene]):
                 shots[start].boxes(target)[looked[start]] / _FRAME
             )
             answers.append(
-                None if false else Answer(start + fact.start / step, start + fact.end / step, boxes)
+                None
+                if false
+                else TrueTube(start + fact.start / step, start + fact.end / step, boxes)
             )
-        cues = prepare([parse(sentence) for sentence in sentences], detector.encode_text)
+        encoded = encode_sentences(
+            [parse(sentence) for sentence in sentences], detector.encode_text
+        )
         triplets = [
             t for start, fact in facts for t in _triplets(shots[start], fact, start, looked[start])
         ]
         return Scene(
-            regions, [Example(*pair) for pair in zip(cues, answers, strict=True)], triplets
+            regions, [Example(*pair) for pair in zip(encoded, answers, strict=True)], triplets
         )
 
     def _detect(

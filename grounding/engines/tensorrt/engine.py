@@ -13,7 +13,7 @@ from grounding.engines.tensorrt.memory import Buffer, Device
 from grounding.errors import GroundingError
 
 
-class Plan:
+class TensorRtEngine:
     """Memory is taken at the first run, for that batch at the largest shapes, and kept.
 
     Only a larger batch takes it again, so a batch that is halved for want of memory needs less.
