@@ -27,7 +27,7 @@ from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
 from grounding.cli.displays import step_display
 from grounding.detectors.owlvit.detection import detect
-from grounding.pipeline.launch import bundle_for
+from grounding.planning.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
@@ -110,7 +110,7 @@ class Speed:
 
     def pipeline(self) -> None:
         """A job's steady state against the bare engine, on the same frames."""
-        bundle = bundle_for(None, EngineName.AUTO, step_display)
+        bundle = choose_model(None, EngineName.AUTO, step_display).bundle
 
         def bare() -> float:
             detector, seconds, frames = load_models(bundle, EngineName.AUTO).detector, 0.0, 0
@@ -195,7 +195,7 @@ def main() -> None:
     given = parser.parse_args()
     if not given.queries and {"presets", "peer"} & set(given.measures):
         parser.error("presets and peer need --queries")
-    bundle_for(None, EngineName.AUTO, step_display)  # so that no timed run exports it
+    choose_model(None, EngineName.AUTO, step_display)  # so that no timed run exports it
     for rounds in range(1, given.rounds + 1):  # in turns, since a machine's speed drifts
         print(f"After round {rounds} of {given.rounds}:")
         speed = Speed(given.footage, given.queries, Timings(given.output, rounds))

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from grounding.bundles.loading import Models, load_models, load_phrase_encoder
-from grounding.bundles.manifest import Bundle
-from grounding.choices import TRAINING_FREE, EngineName
+from grounding.choices import EngineName
 from grounding.detectors.owlvit.detection import detect
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoder, encode_sentences
 from grounding.pipeline.job import JobSummary
-from grounding.pipeline.launch import bundle_for, launch
+from grounding.pipeline.launch import launch
+from grounding.planning.models import ChosenModel, choose_model
 from grounding.planning.plan import Planner
 from grounding.planning.queries import read_queries
 from grounding.planning.spec import make_spec
@@ -24,7 +24,6 @@ from grounding.results.folder import OutputFolder
 from grounding.results.schema import QueryTubes, finished_rows
 from grounding.search.video import in_process, search_video
 from grounding.video.finding import find_videos
-from grounding.video.presets import sampling_of
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
 
@@ -58,13 +57,12 @@ def ground(
     file, *others = find_videos(spec.sources).videos
     if others:
         raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
-    bundle, models, encode = _loaded(spec.model, spec.engine)
-    stride = bundle.manifest.stride(training_free=spec.model == TRAINING_FREE)
+    chosen, models, encode = _loaded(spec.model, spec.engine)
     search = in_process(
         models.grounder, encode_sentences([query.parse for query in queries], encode), spec.limits
     )
     with file.location.open() as data, VideoReader(data) as reader:
-        sampler = Sampler(reader, sampling_of(spec.preset, bundle.manifest.max_patches, stride))
+        sampler = Sampler(reader, chosen.sampling(spec.preset))
         regions = (detect(models.detector, chunk) for chunk in sampler)
         tubes = search_video(
             regions, dict(enumerate(q.range_s for q in queries)), search, spec.limits
@@ -108,13 +106,10 @@ def load_videos(output: PathLike) -> pa.Table:
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: str | None, engine: EngineName) -> tuple[Bundle, Models, TextEncoder]:
-    bundle = bundle_for(model, engine, _silent)
-    return (
-        bundle,
-        load_models(bundle, engine, training_free=model == TRAINING_FREE),
-        load_phrase_encoder(bundle),
-    )
+def _loaded(model: str | None, engine: EngineName) -> tuple[ChosenModel, Models, TextEncoder]:
+    chosen = choose_model(model, engine, _silent)
+    models = load_models(chosen.bundle, engine, training_free=chosen.training_free)
+    return chosen, models, load_phrase_encoder(chosen.bundle)
 
 
 def _text(value: Any) -> Any:

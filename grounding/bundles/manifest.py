@@ -57,10 +57,6 @@ class Manifest(BaseModel):
     parity: Parity | None = None
     files: dict[str, str]  # name: SHA-256
 
-    def stride(self, *, training_free: bool) -> int | None:
-        """The one detection rate that the model in use works at, if it has one."""
-        return None if training_free else self.model.stride
-
 
 @dataclass(frozen=True, slots=True)
 class Bundle:

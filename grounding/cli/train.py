@@ -50,12 +50,12 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     from grounding.bundles.loading import load_phrase_encoder
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
-    from grounding.pipeline.launch import bundle_for
+    from grounding.planning.models import choose_model
     from grounding.training.indexing import Indexer
     from grounding.training.sources import RegionProvider
 
-    bundle = cache(lambda: bundle_for(config.regions.bundle, EngineName.AUTO, step_display))
+    model = cache(lambda: choose_model(config.regions.bundle, EngineName.AUTO, step_display))
     return RegionProvider(
-        lambda *request: Indexer(bundle(), job_display, address=config.regions.address)(*request),
-        lambda texts: load_phrase_encoder(bundle())(texts),
+        lambda *request: Indexer(model(), job_display, address=config.regions.address)(*request),
+        lambda texts: load_phrase_encoder(model().bundle)(texts),
     )

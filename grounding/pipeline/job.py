@@ -12,8 +12,7 @@ from typing import Any
 
 from grounding import __version__
 from grounding.bundles.loading import load_phrase_encoder
-from grounding.bundles.manifest import Bundle
-from grounding.choices import TRAINING_FREE, Keep
+from grounding.choices import Keep
 from grounding.errors import Interrupted
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
@@ -24,13 +23,13 @@ from grounding.pipeline.messages import ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.pools import ActorPools
 from grounding.pipeline.progress import Progress, ProgressTracker
+from grounding.planning.models import ChosenModel
 from grounding.planning.plan import JobPlan, Planner
 from grounding.planning.spec import JobSpec
 from grounding.regions.index import index_settings
 from grounding.results.lease import Lease
 from grounding.results.schema import FORMAT_VERSION
 from grounding.results.writer import OutputWriter
-from grounding.video.presets import sampling_of
 
 log = logging.getLogger(__name__)
 
@@ -56,24 +55,11 @@ class Job:
         self,
         spec: JobSpec,
         planner: Planner,
-        bundle: Bundle,
+        model: ChosenModel,
         on_progress: Callable[[Progress], None],
-        *,
-        stride: int | None = None,
     ) -> None:
-        self._spec, self._planner, self._bundle, self._on_progress = (
-            spec,
-            planner,
-            bundle,
-            on_progress,
-        )
-        self._training_free = spec.model == TRAINING_FREE
-        manifest = bundle.manifest
-        stride = stride or manifest.stride(training_free=self._training_free)
-        self._sampling = sampling_of(spec.preset, manifest.max_patches, stride)
-        self._model_hash = (
-            f"{TRAINING_FREE}:{manifest.detector_hash}" if self._training_free else manifest.hash
-        )
+        self._spec, self._planner, self._on_progress = spec, planner, on_progress
+        self._model, self._bundle, self._sampling = model, model.bundle, model.sampling(spec.preset)
         self._metrics, self._lease = Metrics(), Lease(planner.folder.location)
         self._writer = OutputWriter(planner.folder, self._lease.check)
         self._engines: dict[str, str] = {}
@@ -81,9 +67,9 @@ class Job:
 
     def run(self) -> JobSummary:
         spec, metrics, lease = self._spec, self._metrics, self._lease
-        self._planner.check_model(self._model_hash)
+        self._planner.check_model(self._model.hash)
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
-            self._planner.check_model(self._model_hash)
+            self._planner.check_model(self._model.hash)
             plan = self._planner.plan()
             self._engines = (self._planner.folder.job() or {}).get("engines", {})
             self._writer.start(self._record())
@@ -141,16 +127,14 @@ class Job:
             decoder=spec.decoder,
             limits=spec.limits,
             only_found=spec.keep is Keep.FOUND,
-            follow_tracks=self._training_free or manifest.model.evidence,
+            follow_tracks=self._model.follows_tracks,
             index=Location.parse(spec.index) if spec.index else None,
             index_settings=index_settings(manifest.detector_hash, self._sampling),
         )
 
     def _source(self, *, shares_machine: bool) -> ModelSource:
         spec, bundle = self._spec, self._bundle
-        place = Location.parse(
-            bundle.folder if self._training_free else spec.model or bundle.folder
-        )
+        place = self._model.location
         files = {}
         if spec.address and place.is_local:
             files = {
@@ -158,7 +142,7 @@ class Job:
             }
         verified = bundle.folder.resolve() if shares_machine else None
         return ModelSource(
-            bundle.manifest, place, files, spec.engine, self._training_free, verified
+            bundle.manifest, place, files, spec.engine, self._model.training_free, verified
         )
 
     def _record(self) -> dict[str, Any]:
@@ -174,7 +158,7 @@ class Job:
             "grounding_version": __version__,
             "spec": spec.model_dump(mode="json") | places | sources,
             "bundle_hash": self._bundle.manifest.hash,
-            "model_hash": self._model_hash,
+            "model_hash": self._model.hash,
             "engine": next(reversed(self._engines), None),
             "engines": self._engines,
             "queries": [query.record() for query in self._planner.queries],

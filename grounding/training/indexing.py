@@ -2,31 +2,33 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.pipeline.job import Job
 from grounding.pipeline.launch import JobDisplay
+from grounding.planning.models import ChosenModel
 from grounding.planning.plan import Planner
 from grounding.planning.spec import make_spec
 from grounding.regions.index import IndexEntry, RegionIndex, index_settings
 from grounding.video.finding import content_hash
-from grounding.video.presets import sampling_of
 
 
 class Indexer:
-    def __init__(self, bundle: Bundle, display: JobDisplay, *, address: str | None = None) -> None:
-        self._bundle, self._display, self._address = bundle, display, address
+    def __init__(
+        self, model: ChosenModel, display: JobDisplay, *, address: str | None = None
+    ) -> None:
+        self._model, self._display, self._address = model, display, address
 
     def __call__(
         self, videos: Sequence[Location], folder: str, preset: Preset, stride: int | None
     ) -> dict[Location, IndexEntry | str]:
         """Each video's regions, or the reason that it has none."""
-        manifest = self._bundle.manifest
-        sampling = sampling_of(preset, manifest.max_patches, stride)
+        model = replace(self._model, training_free=True, stride=stride)
+        manifest, sampling = model.bundle.manifest, model.sampling(preset)
         index = RegionIndex(
             Location.parse(folder), index_settings(manifest.detector_hash, sampling)
         )
@@ -41,14 +43,14 @@ class Indexer:
 
         found = dict(zip(videos, parallel_map(find, videos), strict=True))
         missing = [video for video, stored in found.items() if stored is None]
-        errors = self._detect(missing, folder, preset, sampling.stride) if missing else {}
+        errors = self._detect(missing, folder, preset, model) if missing else {}
         return {
             video: stored or find(video) or errors.get(str(video)) or "it could not be detected"
             for video, stored in found.items()
         }
 
     def _detect(
-        self, videos: list[Location], folder: str, preset: Preset, stride: int
+        self, videos: list[Location], folder: str, preset: Preset, model: ChosenModel
     ) -> dict[str, str]:
         with tempfile.TemporaryDirectory() as scratch, self._display() as show:
             spec = make_spec(
@@ -63,5 +65,5 @@ class Indexer:
                 address=self._address,
             )
             planner = Planner(spec)
-            Job(spec, planner, self._bundle, show, stride=stride).run()
+            Job(spec, planner, model, show).run()
             return {row["video"]: row["error"] for row in planner.folder.videos().to_pylist()}
