@@ -13,7 +13,7 @@ from grounding.detectors.owlvit.identity import DETECTOR, DetectorIdentity
 from grounding.engines.base import ShapeRange
 from grounding.errors import InputError
 from grounding.io.files import sha256_of
-from grounding.model.config import ModelConfig
+from grounding.model.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
 FORMAT_VERSION = 1
@@ -106,6 +106,7 @@ def read_manifest(data: bytes, where: str) -> Manifest:
             f"the bundle {where} was made for the detector {manifest.detector}, and this release "
             f"has {DETECTOR}. Export its checkpoint again."
         )
+    require_known_features(manifest.model, f"the bundle {where}")
     return manifest
 
 

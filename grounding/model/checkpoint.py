@@ -8,7 +8,7 @@ from safetensors.torch import save
 
 from grounding.errors import InputError
 from grounding.io.files import write_whole
-from grounding.model.config import ModelConfig
+from grounding.model.config import ModelConfig, require_known_features
 from grounding.model.stgrn import STGRN, Network
 
 FORMAT_VERSION = 1
@@ -31,7 +31,9 @@ def load_checkpoint(path: Path) -> STGRN:
                 f"{path} has checkpoint format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade grounding."
             )
-        model = STGRN(ModelConfig.model_validate_json(header["config"]))
+        config = ModelConfig.model_validate_json(header["config"])
+        require_known_features(config, path)
+        model = STGRN(config)
         model.load_state_dict(weights)
     except OSError as error:
         raise InputError(f"cannot read the checkpoint {path}: {error}") from error

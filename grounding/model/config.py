@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
+from grounding.errors import InputError
 from grounding.tubes.spans import CLIP_WIDTHS
 
 # VidOR's predicates. The relation classifier's last class is "none"; in the explicit subgraph
@@ -16,6 +17,10 @@ PREDICATES = tuple(
 )
 LABELS = len(PREDICATES) + 1
 NO_RELATION = SELF_LOOP = len(PREDICATES)
+
+# The version of the inputs that `inputs.py` computes. It rises when one is added or changes its
+# meaning, since weights that were trained on one version are wrong for another.
+FEATURES_VERSION = 1
 
 Subgraph = Literal["implicit", "explicit", "temporal"]
 
@@ -40,6 +45,8 @@ class ModelConfig(BaseModel):
     # Set where the model works only at one detection rate: it looks at one sample in this many.
     stride: PositiveInt | None = None
     vocabulary: tuple[str, ...] = ()
+    # What it was trained on. The first release recorded none, and had version 1.
+    features_version: PositiveInt = Field(default=1, repr=False)
 
     # The paper's ablations. The defaults are its full model.
     subgraphs: tuple[Subgraph, ...] = Field(
@@ -48,3 +55,11 @@ class ModelConfig(BaseModel):
     explicit: Literal["directed", "gcn", "gat"] = "directed"  # the last two are undirected
     query: Literal["entity", "gru"] = "entity"  # eq. 1, or the GRU's last states
     selection: Literal["viterbi", "greedy"] = "viterbi"
+
+
+def require_known_features(config: ModelConfig, where: object) -> None:
+    if config.features_version > FEATURES_VERSION:
+        raise InputError(
+            f"{where} was trained on version {config.features_version} of the features, and this "
+            f"release computes up to {FEATURES_VERSION}. Upgrade grounding."
+        )

@@ -14,7 +14,13 @@ from grounding.training.starting import starting_model
 
 # Simulated appearance resembles nothing real, so such a model goes without it.
 _SIMULATED_TRUST = 0.5
-_MAY_CHANGE = {"output": True, "regions": {"index", "address"}, "schedule": {"workers"}}
+# Left out of a run's signature: what may change when it resumes, and what older runs lacked.
+_MAY_CHANGE = {
+    "output": True,
+    "model": {"features_version"},
+    "regions": {"index", "address"},
+    "schedule": {"workers"},
+}
 
 
 def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:

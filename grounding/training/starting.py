@@ -11,6 +11,7 @@ from grounding.errors import InputError
 from grounding.language.values import Token
 from grounding.language.vocabulary import RESERVED_IDS, Vocabulary
 from grounding.model.checkpoint import load_checkpoint
+from grounding.model.config import FEATURES_VERSION
 from grounding.model.default import DEFAULT_CHECKPOINT
 from grounding.model.stgrn import STGRN
 from grounding.training.config import TrainingConfig
@@ -25,6 +26,7 @@ _FIXED_BY_CHECKPOINT = (
     "subgraphs",
     "explicit",
     "query",
+    "features_version",
 )
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,9 @@ def starting_model(
         )
         model = _widened(old, settings, words)
     else:
-        model = STGRN(config.model.model_copy(update=settings))
+        model = STGRN(
+            config.model.model_copy(update={"features_version": FEATURES_VERSION} | settings)
+        )
     if config.glove:
         _load_glove(model, Path(config.glove))
     return model
