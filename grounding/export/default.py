@@ -8,10 +8,8 @@ from pathlib import Path
 
 import filelock
 
-from grounding import __version__
 from grounding.bundles.manifest import Bundle, open_bundle
 from grounding.choices import EngineName
-from grounding.detectors.owlvit.identity import DETECTOR
 from grounding.engines.devices import cuda_problem
 from grounding.errors import InputError
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe
@@ -22,15 +20,25 @@ from grounding.model.default import DEFAULT_CHECKPOINT
 StepDisplay = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
 
+_PACKAGE = Path(__file__).parents[1]
+# The layers that export cannot import, so that a change in them cannot change a graph.
+_ABOVE_EXPORT = {"cli", "evaluation", "pipeline", "planning", "report", "results", "training"}
+
+
 def default_recipe(engine: EngineName) -> Recipe:
     wants_gpu = engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
     return GPU_FP16 if wants_gpu or (engine is EngineName.AUTO and not cuda_problem()) else CPU_FP32
 
 
 def default_folder(recipe: Recipe, checkpoint: Path = DEFAULT_CHECKPOINT) -> Path:
-    parts = (__version__, DETECTOR, sha256_of(checkpoint), recipe.model_dump_json())
+    parts = (_source_hashes(), sha256_of(checkpoint), recipe.model_dump_json())
     key = hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
     return cache_folder() / "bundles" / f"{recipe.precision}-{key}"
+
+
+def _source_hashes() -> list[str]:
+    files = sorted(_PACKAGE.rglob("*.py"))
+    return [sha256_of(f) for f in files if f.relative_to(_PACKAGE).parts[0] not in _ABOVE_EXPORT]
 
 
 def cached_bundle(

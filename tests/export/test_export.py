@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ from grounding.bundles.manifest import open_bundle
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
 from grounding.export.bundling import CheckData, Exporter, export_bundle
+from grounding.export.default import default_folder
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
 from grounding.io.storage import Location
 from grounding.model.default import DEFAULT_CHECKPOINT
@@ -26,6 +30,22 @@ def test_the_default_bundle_passed_the_gate_and_its_graphs_vary_in_shape(bundle)
         for axis in item.type.tensor_type.shape.dim
     }
     assert {"frames", "words", "sentences"} <= axes
+
+
+def test_a_change_to_the_code_of_a_graph_changes_the_default_bundle(tmp_path):
+    package = shutil.copytree(RECIPES.parent / "grounding", tmp_path / "grounding")
+    script = "from grounding.export.default import *; print(default_folder(CPU_FP32))"
+
+    def folder_after_editing(name):
+        with (package / name).open("a") as file:
+            file.write("# edited\n")
+        return subprocess.check_output(
+            [sys.executable, "-c", script], cwd=tmp_path, text=True
+        ).strip()
+
+    folders = list(map(folder_after_editing, ("cli/run.py", "model/stgrn.py", "graph/edges.py")))
+    assert folders[0] == str(default_folder(CPU_FP32))
+    assert len(set(folders)) == 3
 
 
 def test_the_recipe_files_are_the_built_in_ones():
