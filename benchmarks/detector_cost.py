@@ -21,7 +21,7 @@ from grounding.choices import EngineName
 from grounding.cli.displays import step_display
 from grounding.detectors.owlvit.detection import detect
 from grounding.detectors.owlvit.pretrained import fetch
-from grounding.pipeline.launch import bundle_for
+from grounding.planning.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.samples import sample_clip
@@ -60,7 +60,7 @@ def main() -> None:
         "transformers": (_transformers(), 1.0)
     }  # each with the video seconds that it stands for
     for number, name in enumerate(parser.parse_args().bundles):
-        bundle = bundle_for(name, EngineName.ONNX_CPU, step_display)
+        bundle = choose_model(name, EngineName.ONNX_CPU, step_display).bundle
         detector = load_models(bundle, EngineName.ONNX_CPU, training_free=True).detector
         for preset, sampling in SAMPLINGS.items():
             if number == 0 or preset == "balanced":

@@ -2,8 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -14,8 +13,10 @@ from grounding.choices import EngineName
 from grounding.detectors.owlvit.detection import detect
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoder, encode_sentences
+from grounding.pipeline.child import run_in_child
+from grounding.pipeline.cluster import is_connected
 from grounding.pipeline.job import JobSummary
-from grounding.pipeline.launch import launch
+from grounding.pipeline.launch import launch, no_display
 from grounding.planning.models import ChosenModel, choose_model
 from grounding.planning.plan import Planner
 from grounding.planning.queries import read_queries
@@ -92,7 +93,9 @@ def run_job(
         output=_text(output),
         **given,
     )
-    return launch(spec, Planner(spec), _silent, _silent)
+    if spec.address or is_connected():
+        return launch(spec, Planner(spec), no_display, no_display)
+    return run_in_child(spec)
 
 
 def load_results(output: PathLike) -> pa.Table:
@@ -107,15 +110,10 @@ def load_videos(output: PathLike) -> pa.Table:
 
 @lru_cache(maxsize=1)
 def _loaded(model: str | None, engine: EngineName) -> tuple[ChosenModel, Models, TextEncoder]:
-    chosen = choose_model(model, engine, _silent)
+    chosen = choose_model(model, engine, no_display)
     models = load_models(chosen.bundle, engine, training_free=chosen.training_free)
     return chosen, models, load_phrase_encoder(chosen.bundle)
 
 
 def _text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-@contextmanager
-def _silent(*_: object) -> Iterator[Any]:
-    yield lambda _: None

@@ -1,7 +1,5 @@
 """`grounding run`."""
 
-import sys
-from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -85,7 +83,6 @@ def run(
         )
     from grounding.planning.spec import make_spec
 
-    _import_nltk_lightly()
     spec = make_spec(
         job,
         sources=sources or None,
@@ -114,16 +111,6 @@ def run(
         print("\n".join(map(plain, describe(spec))))
     else:
         run_and_show(spec)
-
-
-def _import_nltk_lightly() -> None:
-    """NLTK takes a second over SciPy's statistics, if it can, for features that are not used."""
-    if "scipy" not in sys.modules:
-        sys.modules["scipy"] = None  # type: ignore[assignment]
-        try:
-            import_module("nltk")
-        finally:
-            del sys.modules["scipy"]
 
 
 def run_and_show(spec: "JobSpec") -> None:

@@ -3,16 +3,16 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import ray
 
 from grounding.engines.devices import gpu_readings
 from grounding.errors import InputError
 from grounding.evidence.encoding import EncodedSentence
 from grounding.graph.linking import Graph, link
 from grounding.graph.windows import TimeRange
-from grounding.pipeline.cluster import ray
-from grounding.pipeline.messages import ActorReport, ActorSettings, ModelSource
+from grounding.pipeline.messages import ActorInfo, ActorReport, ActorSettings, ModelSource
 from grounding.pipeline.stopwatch import Stopwatch
 from grounding.regions.values import Regions
 from grounding.search.video import select
@@ -21,13 +21,6 @@ from grounding.video.values import FrameChunk
 
 if TYPE_CHECKING:
     from grounding.bundles.manifest import Bundle
-
-
-@dataclass(frozen=True, slots=True)
-class ActorInfo:
-    node: str
-    engine: str = ""
-    reason: str = ""
 
 
 class Actor:

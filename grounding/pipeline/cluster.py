@@ -1,80 +1,55 @@
 """Connecting to Ray: a private one on loopback, or the user's cluster.
 
-Import Ray only through this module, since some of its settings are read on import.
+Ray reads some settings once, when it is imported, and keeps the first token that it sees. So
+nothing imports it before `connect`, and one process uses either private Rays or a cluster.
 """
 
+import ipaddress
 import logging
 import os
 import secrets
 import site
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+from grounding.errors import GroundingError, InputError
 
-import ray
-from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-from grounding.errors import InputError
-from grounding.pipeline.lean_ray import without_helpers
-
-__all__ = ["Node", "node_responds", "connect", "live_nodes", "ray", "use_token"]
-
-_PROBE_S = 15.0
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    id: str
-    name: str
-    cpus: float
-    gpus: float
+_ANY_RAY = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+_PRIVATE_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    # Nothing reads a private Ray's own metrics or task history.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    # A chunk's regions go in the reply itself, which is cheaper than shared memory.
+    "RAY_max_direct_call_object_size": str(2**20),
+    "ORT_DISABLE_TELEMETRY": "1",
+}
 
 
-def live_nodes() -> dict[str, Node]:
-    return {
-        node["NodeID"]: Node(
-            node["NodeID"],
-            f"{node['NodeManagerHostname']}/{node['NodeID'][:6]}",
-            node["Resources"].get("CPU", 0),
-            node["Resources"].get("GPU", 0),
-        )
-        for node in ray.nodes()  # type: ignore[no-untyped-call]
-        if node["Alive"]
-    }
-
-
-def node_responds(node: str | None) -> bool:
-    """Does the node run a task now? Ray lists a dead one as alive for up to half a minute."""
-    if node is None or node == ray.get_runtime_context().get_node_id():
-        return True
-    placement = NodeAffinitySchedulingStrategy(node, soft=False)
-    probe = ray.remote(lambda: True).options(
-        num_cpus=0, max_retries=0, scheduling_strategy=placement
-    )
-    try:
-        return bool(ray.get(probe.remote(), timeout=_PROBE_S))
-    except ray.exceptions.RayError:
-        return False
+def is_connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
 @contextmanager
 def connect(address: str | None) -> Iterator[dict[str, str]]:
     """Yields the environment that actors must set. A connection that is open is used as it is."""
-    if ray.is_initialized():
+    if is_connected():
         yield {}
-    elif address:
-        with _joined(address):
-            yield {}
-    else:
-        with _embedded():
-            yield {"HOME": str(Path.home())}  # where caches and cloud credentials are
+        return
+    with _environment(_ANY_RAY | {k: v for k, v in os.environ.items() if k in _ANY_RAY}):
+        if address:
+            with _joined(address):
+                yield {}
+        else:
+            with _private():
+                yield {"HOME": str(Path.home())}  # where caches and cloud credentials are
 
 
 def use_token() -> None:
@@ -92,6 +67,8 @@ def _joined(address: str) -> Iterator[None]:
             "start a job from elsewhere, use `grounding submit SPEC --address http://HOST:8265`."
         )
     use_token()
+    import ray
+
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:  # Ray reports a missing cluster and a wrong token in many classes
@@ -103,42 +80,34 @@ def _joined(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _embedded() -> Iterator[None]:
+def _private() -> Iterator[None]:
     """A head node asks three cloud metadata addresses where it is, even with usage statistics off,
     unless `~/ray_bootstrap_config.yaml` exists. So Ray's processes get a home that holds one.
     """
-    with tempfile.TemporaryDirectory(prefix="grounding-home-") as home:
+    with (
+        tempfile.TemporaryDirectory(prefix="grounding-home-") as home,
+        _environment(_PRIVATE_RAY | {"PYTHONUSERBASE": site.getuserbase()}),
+    ):
+        import ray
+
+        address = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        if not ipaddress.ip_address(address).is_loopback:
+            raise GroundingError(
+                f"Ray {ray.__version__} would listen on the network, so no private one is started. "
+                "Install the version in constraints.txt, or join a cluster with --address."
+            )
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        private = {
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            # Nothing reads a private Ray's own metrics or task history.
-            "RAY_enable_metrics_collection": "0",
-            "RAY_task_events_report_interval_ms": "0",
-            # A chunk's regions go in the reply itself, which is cheaper than shared memory.
-            "RAY_max_direct_call_object_size": str(2**20),
-            "ORT_DISABLE_TELEMETRY": "1",
-            "PYTHONUSERBASE": site.getuserbase(),
-        }
-        clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        with _environment(private):
-            AuthenticationTokenLoader.instance().reset_cache()  # Ray keeps the first that it reads
-            try:
-                with _environment({"HOME": home}), without_helpers():
-                    ray.init(
-                        address="local",
-                        include_dashboard=False,
-                        logging_level=logging.CRITICAL,
-                        log_to_driver=False,
-                    )
-                yield
-            finally:
-                ray.shutdown()
-                ray_constants.ENABLE_RAY_CLUSTER = clustered
-                AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            with _environment({"HOME": home}):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    logging_level=logging.CRITICAL,
+                    log_to_driver=False,
+                )
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager

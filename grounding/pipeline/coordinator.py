@@ -9,11 +9,12 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+import ray
+
 from grounding.errors import GroundingError
-from grounding.pipeline.actors import ActorInfo
-from grounding.pipeline.cluster import live_nodes, node_responds, ray
-from grounding.pipeline.messages import ActorReport, Failure, VideoResult
+from grounding.pipeline.messages import ActorInfo, ActorReport, Failure, VideoResult
 from grounding.pipeline.metrics import Metrics
+from grounding.pipeline.nodes import live_nodes, node_responds
 from grounding.pipeline.pools import ActorPools, PooledActor, stage_actors
 from grounding.pipeline.progress import Progress, ProgressTracker
 from grounding.pipeline.retries import RetryPolicy

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import ray
+
 from grounding.errors import GroundingError, VideoError
 from grounding.graph.windows import Window
 from grounding.pipeline.actors import Actor
-from grounding.pipeline.cluster import ray
 from grounding.pipeline.messages import (
     ActorReport,
     ActorSettings,

@@ -16,12 +16,9 @@ from grounding.choices import Keep
 from grounding.errors import Interrupted
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
-from grounding.pipeline.actors import ActorInfo
-from grounding.pipeline.cluster import connect, ray
-from grounding.pipeline.coordinator import Callbacks, Coordinator
-from grounding.pipeline.messages import ActorSettings, ModelSource
+from grounding.pipeline.cluster import connect
+from grounding.pipeline.messages import ActorInfo, ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
-from grounding.pipeline.pools import ActorPools
 from grounding.pipeline.progress import Progress, ProgressTracker
 from grounding.planning.models import ChosenModel
 from grounding.planning.plan import JobPlan, Planner
@@ -100,6 +97,11 @@ class Job:
         with ThreadPoolExecutor(1) as helper:
             encoded = helper.submit(self._encoded, plan)  # while Ray starts
             with connect(spec.address) as environment, self._noting_signals():
+                import ray  # only now: see `cluster`
+
+                from grounding.pipeline.coordinator import Callbacks, Coordinator
+                from grounding.pipeline.pools import ActorPools
+
                 settings = replace(self._settings(), environment=environment)
                 pools = ActorPools(
                     spec.pools,
@@ -133,6 +135,8 @@ class Job:
         )
 
     def _source(self, *, shares_machine: bool) -> ModelSource:
+        import ray
+
         spec, bundle = self._spec, self._bundle
         place = self._model.location
         files = {}

@@ -43,6 +43,15 @@ class ModelSource:
 
 
 @dataclass(frozen=True, slots=True)
+class ActorInfo:
+    """What an actor says once it has started."""
+
+    node: str
+    engine: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class StageActors:
     """The actors that a decoder sends one video through."""
 

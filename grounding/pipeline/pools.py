@@ -10,13 +10,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from grounding.choices import EngineName
-from grounding.pipeline.actors import ActorInfo, LinkActor, ModelActor, SelectActor
-from grounding.pipeline.cluster import Node, live_nodes, ray
+from grounding.pipeline.actors import LinkActor, ModelActor, SelectActor
 from grounding.pipeline.decoding import DecodeActor
 from grounding.pipeline.messages import (
+    ActorInfo,
     ActorReport,
     ActorSettings,
     Handle,
@@ -24,6 +25,7 @@ from grounding.pipeline.messages import (
     Role,
     StageActors,
 )
+from grounding.pipeline.nodes import Node, live_nodes
 from grounding.planning.spec import PoolSettings, PoolSize
 
 ACTORS: dict[Role, Any] = {

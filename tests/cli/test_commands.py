@@ -1,9 +1,11 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import grounding
 from grounding.engines.devices import cuda_problem
 from tests.jobs import run
 
@@ -26,6 +28,13 @@ def test_the_stages_and_actors_need_no_pytorch():
         text=True,
     )
     assert result.stdout == "False\n"
+
+
+def test_nothing_imports_ray_before_a_job_connects_or_reaches_into_it():
+    script = "import sys, grounding._api, grounding.training.indexing; print('ray' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    sources = Path(grounding.__file__).parent.rglob("*.py")
+    assert [file for file in sources if re.search(r"\bray\._", file.read_text())] == []
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
         commit_more(output)
         family = psutil.Process(job.pid).children(recursive=True)
         if number == signal.SIGKILL:
+            # Only the actors: one of Ray's own agents takes a minute to give up.
+            family = actors(job, "ModelActor") + actors(job, "DecodeActor")
             job.send_signal(signal.SIGSTOP)  # it holds the lease for as long as the checks take
             assert "is busy" in run(*command, status=2)
             assert state(output) == "running"
