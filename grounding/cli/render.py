@@ -30,15 +30,15 @@ def render(
     from grounding.io.storage import Location
     from grounding.report.locating import VideoLocator
     from grounding.report.rendering import render_hits
-    from grounding.results.folder import OutputFolder
+    from grounding.results.folder import CLIPS, OutputFolder
     from grounding.results.hits import HitFilter, rows_without_boxes
 
     job = OutputFolder.of_job(folder)
     rows = HitFilter(sentence, video, min_score).apply(rows_without_boxes(job)).drop_null()
-    destination = Location.parse(output) if output else job.location / "clips"
+    destination = Location.parse(output) if output else job.location / CLIPS
     missed = 0
     for file in render_hits(
-        job, rows.slice(0, limit), VideoLocator(source or []), destination, margin
+        job, rows.slice(0, limit), VideoLocator(job, source or []), destination, margin
     ):
         missed += file is None
         if file:

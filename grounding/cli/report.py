@@ -30,5 +30,5 @@ def report(
 
     job = OutputFolder.of_job(folder)
     file = Location.parse(output) if output else job.location / "report.html"
-    file.write(report_page(job, VideoLocator(source or []), limit).encode())
+    file.write(report_page(job, VideoLocator(job, source or []), limit).encode())
     print(plain(f"Report:   {file}"))

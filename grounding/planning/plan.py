@@ -13,9 +13,10 @@ from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 from grounding.planning.queries import Assignment, Query, VideoNames, read_queries
 from grounding.planning.spec import JobSpec
-from grounding.results.folder import JOB, OutputFolder
+from grounding.results.folder import CLIP_NAME, CLIPS, JOB, OutputFolder
+from grounding.results.identity import identify
 from grounding.results.schema import TRANSIENT_ERROR_CODES
-from grounding.video.finding import VideoFile, VideoListing, content_hash, find_videos
+from grounding.video.finding import VideoFile, find_videos, try_content_hash
 
 # These decide the rows, so they may not change on one output.
 _FIXED = ("preset", "top_k", "threshold", "keep")
@@ -60,11 +61,8 @@ class Planner:
         self.folder = OutputFolder(Location.parse(spec.output))
         self.queries = read_queries([query.model_dump() for query in spec.sentences], spec.queries)
         self._check_output()
-        self._parts, self._rows = self._read_rows()
-        known_ids = {row["video"]: video_id for video_id, row in self._rows.items()}
-        found = find_videos(spec.sources, known_ids=known_ids, leave_out=self.folder.location)
-        self._assignment = Assignment(self.queries, found.videos)
-        self.videos = self._chosen(found)
+        self._listed = self._list_videos()
+        self._read_output()
 
     def check_model(self, model_hash: str) -> None:
         job = self.folder.job()
@@ -78,7 +76,7 @@ class Planner:
         """Call it while holding the lease: another job may have written since the first look."""
         self._check_output()
         if self.folder.parts("videos") != self._parts:
-            self._parts, self._rows = self._read_rows()
+            self._read_output()
         rows = self._rows
         seen = [video for video in self.videos if video.id in rows]
         verdicts = parallel_map(lambda video: self._must_redo(video, rows[video.id]), seen)
@@ -92,21 +90,42 @@ class Planner:
             [r for i, r in rows.items() if i not in redo],
         )
 
-    def _read_rows(self) -> tuple[list[str], dict[str, dict[str, Any]]]:
-        parts = self.folder.parts("videos")
-        return parts, {row["video_id"]: row for row in self.folder.videos().to_pylist()}
-
-    def _chosen(self, found: VideoListing) -> list[VideoFile]:
-        if found.passed_over:
-            kinds = ", ".join(f"{n} {suffix}" for suffix, n in found.passed_over.most_common(5))
+    def _list_videos(self) -> list[VideoFile]:
+        listing, clips = find_videos(self._spec.sources), self.folder.location / CLIPS
+        if listing.passed_over:
+            kinds = ", ".join(f"{n} {suffix}" for suffix, n in listing.passed_over.most_common(5))
             log.warning("passing over files that are not videos: %s", kinds)
-        videos = [video for video in found.videos if self._assignment.asks(video)]
-        if len(videos) < len(found.videos):
+        videos = [
+            video
+            for video in listing.videos
+            if not (video.location.parent == clips and CLIP_NAME.fullmatch(video.location.name))
+        ]
+        if rendered := len(listing.videos) - len(videos):
+            log.warning("passing over the %d clips that `render` wrote to %s", rendered, clips)
+        return videos
+
+    def _read_output(self) -> None:
+        self._parts, rows = self.folder.parts("videos"), self.folder.videos().to_pylist()
+        self._rows = {row["video_id"]: row for row in rows}
+        listed = identify(self._listed, rows)
+        if renamed := [
+            v for v in listed if v.id not in self._rows and v.path_in_source in self._rows
+        ]:
             log.warning(
-                "leaving out the %d videos that no query names", len(found.videos) - len(videos)
+                "%d videos have the name of another in this output, so they get longer ids, such "
+                'as "%s"',
+                len(renamed),
+                renamed[0].id,
             )
+        self._assignment = Assignment(self.queries, listed)
+        self.videos = self._chosen(listed)
+
+    def _chosen(self, found: list[VideoFile]) -> list[VideoFile]:
+        videos = [video for video in found if self._assignment.asks(video)]
+        if len(videos) < len(found):
+            log.warning("leaving out the %d videos that no query names", len(found) - len(videos))
         if self._spec.videos:
-            names = VideoNames(found.videos)
+            names = VideoNames(found)
             listed = {
                 names.resolve(line, where)
                 for where, line in read_lines(Location.parse(self._spec.videos))
@@ -125,11 +144,8 @@ class Planner:
             return True
         if video.modified_ns == row["modified_ns"]:
             return False
-        try:  # a copy of the archive has new dates and the same content
-            with video.location.open() as file:
-                return bool(content_hash(file) != row["content_hash"])
-        except OSError:
-            return False  # rows are not given up for a file that cannot be read
+        # A copy has a new date and the same content. A file that cannot be read keeps its rows.
+        return try_content_hash(video) not in (row["content_hash"], None)
 
     def _check_output(self) -> None:
         place, job = self.folder.location, self.folder.job()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import time, timedelta
@@ -102,10 +102,12 @@ class Assignment:
 
 
 class VideoNames:
-    """Finds a video by its id or its path."""
+    """Finds a video by its id, its full path, or its path within its source."""
 
     def __init__(self, videos: Sequence[VideoFile]) -> None:
-        self._ids = {video.address: video.id for video in videos} | {v.id: v.id for v in videos}
+        counts = Counter(video.path_in_source for video in videos)
+        self._ids = {v.path_in_source: v.id for v in videos if counts[v.path_in_source] == 1}
+        self._ids |= {video.address: video.id for video in videos} | {v.id: v.id for v in videos}
 
     def resolve(self, name: str, where: str) -> str:
         # As typed, as Windows writes paths, and with accents as either kind of system stores them.

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 from grounding.errors import GroundingError
 from grounding.io.storage import Location
+from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit
+from grounding.results.identity import identify
 from grounding.video.finding import find_videos
 
 
 class VideoLocator:
-    def __init__(self, sources: Sequence[str]) -> None:
+    def __init__(self, folder: OutputFolder, sources: Sequence[str]) -> None:
         """`sources` are those of an archive that has moved."""
-        self._moved = {video.id: video.location for video in find_videos(sources).videos}
+        rows = folder.videos().to_pylist() if sources else []
+        self._moved = {v.id: v.location for v in identify(find_videos(sources).videos, rows)}
 
     def locate(self, hit: Hit) -> Location:
         place = self._moved.get(hit["video_id"]) or Location.parse(hit["video"])

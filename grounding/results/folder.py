@@ -1,6 +1,7 @@
 """Reading a job's output folder, also while the job runs."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from grounding.io.storage import Location
 from grounding.results.schema import FORMAT_VERSION, TUBES, VIDEOS
 
 JOB = "job.json"
+CLIPS = "clips"  # where `render` writes by default
+CLIP_NAME = re.compile(r"\d{3,}-[a-z0-9-]*--[a-z0-9-]*\.mp4")
 
 
 class OutputFolder:

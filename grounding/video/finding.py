@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -26,7 +26,7 @@ _SAMPLES, _SAMPLE_BYTES = 8, 64 << 10
 class VideoFile:
     id: str
     location: Location
-    root: Location  # the folder that `id` is relative to
+    root: Location  # the source's folder
     size_bytes: int
     modified_ns: int
 
@@ -34,11 +34,24 @@ class VideoFile:
     def address(self) -> str:
         return printable(str(self.location))
 
+    @property
+    def path_in_source(self) -> str:
+        return printable(self.location.path.removeprefix(self.root.path).lstrip("/"))
+
 
 @dataclass(frozen=True, slots=True)
 class VideoListing:
     videos: list[VideoFile]
     passed_over: Counter[str]  # other files in folders, by suffix
+
+
+def try_content_hash(video: VideoFile) -> str | None:
+    """None if the file cannot be read."""
+    try:
+        with video.location.open() as file:
+            return content_hash(file)
+    except OSError:
+        return None
 
 
 def printable(name: str) -> str:
@@ -61,13 +74,7 @@ def content_hash(file: IO[bytes]) -> str:
     return digest.hexdigest()[:32]
 
 
-def find_videos(
-    sources: Sequence[str],
-    *,
-    known_ids: Mapping[str, str] | None = None,
-    leave_out: Location | None = None,
-) -> VideoListing:
-    """`known_ids` maps addresses to the ids that an earlier run gave them."""
+def find_videos(sources: Sequence[str]) -> VideoListing:
     videos: dict[Location, VideoFile] = {}
     passed_over: Counter[str] = Counter()
     for source in sources:
@@ -78,8 +85,6 @@ def find_videos(
         kept = 0
         for file, named in files:
             suffix = os.path.splitext(file.location.name)[1].lower()
-            if leave_out and str(file.location).startswith(f"{leave_out}/clips/"):
-                continue
             if named or suffix in SUFFIXES:
                 videos.setdefault(file.location, file)
                 kept += 1
@@ -88,7 +93,7 @@ def find_videos(
         if not kept:
             others = f" ({len(files)} other files; name one to force it)" if files else ""
             raise InputError(f"there are no videos in {source}{others}.")
-    return VideoListing(_with_unique_ids(list(videos.values()), known_ids or {}), passed_over)
+    return VideoListing(with_unique_ids(list(videos.values()), {}, set()), passed_over)
 
 
 def _expand(source: str) -> Iterator[tuple[VideoFile, bool]]:
@@ -155,14 +160,18 @@ def _local(path: str, root: Location) -> VideoFile:
     return VideoFile(relative, Location("", path), root, stat.st_size, stat.st_mtime_ns)
 
 
-def _with_unique_ids(videos: list[VideoFile], known_ids: Mapping[str, str]) -> list[VideoFile]:
-    """Where two sources hold one relative path, each gains as many parent folders as it takes."""
-    settled = {v.address: known_ids[v.address] for v in videos if v.address in known_ids}
-    taken = set(settled.values())
+def with_unique_ids(
+    videos: Sequence[VideoFile], known_ids: Mapping[str, str], in_use: Iterable[str]
+) -> list[VideoFile]:
+    """Name each video by its path in its source, with parent folders added where that would clash.
+
+    `known_ids` gives, by address, those that have an id already. No other gets an id in `in_use`.
+    """
+    settled, taken = dict(known_ids), {*known_ids.values(), *in_use}
     groups: dict[str, list[VideoFile]] = defaultdict(list)
     for video in videos:
         if video.address not in settled:
-            groups[video.id].append(video)
+            groups[video.path_in_source].append(video)
     plain = {name for name, group in groups.items() if len(group) == 1} - taken
     taken |= plain
     for name, group in groups.items():

@@ -123,10 +123,12 @@ def test_an_indexed_archive_is_not_decoded_and_a_damaged_entry_is_recomputed(
 
 
 def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(
-    undisturbed, archive, tmp_path
+    undisturbed, archive, tmp_path, request
 ):
     output = shutil.copytree(undisturbed, tmp_path / "out")
     moved = shutil.copytree(archive, tmp_path / "moved", copy_function=shutil.copyfile)
+    archive.rename(tmp_path / "gone")
+    request.addfinalizer(lambda: (tmp_path / "gone").rename(archive))
     write_video(moved / "cam0/00.mp4", real_frames()[:10])
     (moved / "empty.mp4").touch()
     cut = write_video(
@@ -143,6 +145,16 @@ def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(
     assert len(answers(output)) == metric(output, "tubes_total") == 26
     assert "0 in this run" in run(*job_command(moved, output), "--max-failed", 0.2)
     assert "2 to do" in run(*job_command(moved, output), "--dry-run", "--retry-failed")
+
+
+def test_a_namesake_in_another_folder_erases_no_rows(undisturbed, archive, tmp_path):
+    output = shutil.copytree(undisturbed, tmp_path / "out")
+    write_video(tmp_path / "tuesday/cam0/00.mp4", real_frames()[:10])
+    assert '"tuesday/cam0/00.mp4"' in run(*job_command(tmp_path / "tuesday", output))
+    assert video_rows(output).keys() - video_rows(undisturbed).keys() == {"tuesday/cam0/00.mp4"}
+    assert answers(output)[:-2] == answers(undisturbed)
+    for source in (archive, (tmp_path / "tuesday").rename(tmp_path / "wednesday")):
+        assert "0 to do" in run(*job_command(source, output), "--dry-run")
 
 
 @pytest.mark.parametrize(

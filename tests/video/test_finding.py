@@ -13,8 +13,8 @@ def touch(folder, *names):
         (folder / name).write_bytes(b"x")
 
 
-def ids(*sources, **options):
-    return [video.id for video in find_videos([str(s) for s in sources], **options).videos]
+def ids(*sources):
+    return [video.id for video in find_videos([str(s) for s in sources]).videos]
 
 
 def test_folders_are_searched_once_without_hidden_or_other_files(tmp_path):
@@ -32,15 +32,10 @@ def test_globs_and_names_that_look_like_globs(tmp_path):
     assert ids(tmp_path / "**/*.mp4") == ["a [1].mp4", "x/b.mp4", "x/y/c.mp4"]
 
 
-def test_ids_are_unique_across_sources_and_keep_their_earlier_form(tmp_path):
+def test_ids_are_unique_across_sources(tmp_path):
     touch(tmp_path, "one/a.mp4", "two/a.mp4", "two/b.mp4")
     sources = tmp_path / "one", tmp_path / "two", tmp_path / "two/b.mp4"
     assert ids(*sources) == ["b.mp4", "one/a.mp4", "two/a.mp4"]
-    assert ids(*sources, known_ids={str(tmp_path / "one/a.mp4"): "a.mp4"}) == [
-        "a.mp4",
-        "b.mp4",
-        "two/a.mp4",
-    ]
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
