@@ -16,11 +16,15 @@ import psutil
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import Location
+from grounding.results.folder import JOB
 
 _FILE = "lease.json"
 HEARTBEAT_S = 5.0
 EXPIRY_S = 60.0
 _SETTLE_S = 1.0
+_READS, _REREAD_S = 4, 0.05
+# A read from S3 asks for the length and then for that many bytes, so every lease has one length.
+_LENGTH = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,19 +52,32 @@ class LeaseRecord:
             return False
 
 
+class UnreadableLeaseError(Exception):
+    """There is a lease file, but no telling whose it is."""
+
+
 def read_lease(output: Location) -> LeaseRecord | None:
-    try:
-        record = json.loads((output / _FILE).read())
-        return LeaseRecord(**{name: record[name] for name in LeaseRecord.__slots__})
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
+    """None if there is none."""
+    file = output / _FILE
+    for attempt in range(_READS):  # an object store may fail a read that meets a heartbeat
+        time.sleep(attempt * _REREAD_S)
+        try:
+            record = json.loads(file.read())
+            return LeaseRecord(**{name: record[name] for name in LeaseRecord.__slots__})
+        except FileNotFoundError:
+            if not file.exists():
+                return None
+        except (ValueError, KeyError, TypeError):
+            continue
+    raise UnreadableLeaseError
 
 
 class Lease:
-    def __init__(self, output: Location) -> None:
+    def __init__(self, output: Location, *, heartbeat_s: float = HEARTBEAT_S) -> None:
         self.progress: dict[str, Any] = {}
         self.end_state = "failed"
         self._output, self._token = output, uuid.uuid4().hex
+        self._heartbeat_s, self._written_at = heartbeat_s, 0.0
         self._stop = threading.Event()
         self._heartbeat = threading.Thread(target=self._beat, daemon=True)
 
@@ -68,7 +85,9 @@ class Lease:
         try:
             if self._output.is_local:
                 Path(self._output.path).mkdir(parents=True, exist_ok=True)
-                with filelock.FileLock(Path(self._output.path, ".lock"), timeout=EXPIRY_S):
+                with filelock.FileLock(
+                    Path(self._output.path, ".grounding-lease.lock"), timeout=EXPIRY_S
+                ):
                     self._refuse_if_held()
                     self._write("running")
             else:  # there is no lock to take: of two that write at once, the later one wins
@@ -101,19 +120,37 @@ class Lease:
             raise GroundingError(f"{self._output} was removed, or another job has taken it over.")
 
     def _is_ours(self) -> bool:
-        holder = read_lease(self._output)
+        try:
+            holder = read_lease(self._output)
+        except UnreadableLeaseError:  # no other job can have taken it before it expired
+            return time.monotonic() - self._written_at < EXPIRY_S
         return holder is not None and holder.token == self._token
 
     def _refuse_if_held(self) -> None:
-        holder = read_lease(self._output)
+        try:
+            holder = read_lease(self._output)
+        except UnreadableLeaseError:
+            self._refuse_unless_abandoned()
+            return
         if holder and holder.token != self._token and holder.is_running:
             raise InputError(
                 f"{self._output} is busy: process {holder.pid} on {holder.host} is writing to it. "
                 f"If that job has died, its lease ends within {EXPIRY_S:.0f} s."
             )
 
+    def _refuse_unless_abandoned(self) -> None:
+        """Only its date says whether a job still writes a lease that cannot be read."""
+        file = self._output / _FILE
+        if not (self._output / JOB).exists():
+            raise InputError(f"{file} was not written by grounding. Choose another output folder.")
+        if time.time() - file.info().mtime_ns / 1e9 < EXPIRY_S:
+            raise InputError(
+                f"{self._output} may be busy: its {_FILE} cannot be read, and was written just "
+                f"now. If no job is running, try again in {EXPIRY_S:.0f} s."
+            )
+
     def _beat(self) -> None:
-        while not self._stop.wait(HEARTBEAT_S):
+        while not self._stop.wait(self._heartbeat_s):
             with contextlib.suppress(OSError):  # the next commit reports it
                 if self._is_ours():
                     self._write("running")
@@ -130,7 +167,8 @@ class Lease:
             state,
             self.progress,
         )
-        (self._output / _FILE).write(json.dumps(asdict(holder)).encode())
+        (self._output / _FILE).write(json.dumps(asdict(holder)).ljust(_LENGTH).encode())
+        self._written_at = time.monotonic()
 
 
 def _machine() -> str:

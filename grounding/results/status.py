@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from grounding.results.folder import OutputFolder
-from grounding.results.lease import read_lease
+from grounding.results.lease import UnreadableLeaseError, read_lease
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,11 @@ class Status:
 
 def read_status(output: str) -> Status:
     folder = OutputFolder.of_job(output)
-    holder, videos = read_lease(folder.location), folder.videos()
+    try:
+        holder = read_lease(folder.location)
+    except UnreadableLeaseError:
+        holder = None
+    videos = folder.videos()
     running = holder is not None and holder.is_running
     progress = holder.progress if holder else {}
     live = progress if running else {}

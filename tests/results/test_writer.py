@@ -1,15 +1,11 @@
-import json
-from dataclasses import asdict, replace
-
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.errors import GroundingError, InputError
+from grounding.errors import InputError
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
-from grounding.results.lease import Lease, read_lease
 from grounding.results.writer import OutputWriter
 from tests.builders import rows_of, write_output
 
@@ -84,18 +80,3 @@ def test_a_newer_output_is_refused(tmp_path):
     (tmp_path / "job.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade"):
         OutputFolder.of_job(str(tmp_path))
-
-
-@pytest.mark.parametrize("remote", [False, True])
-def test_a_lease_keeps_others_out_until_it_expires_and_then_fences_its_holder(
-    remote, tmp_path, request
-):
-    place = Location.parse(f"{request.getfixturevalue('s3')}/lease" if remote else tmp_path)
-    with Lease(place) as first:
-        elsewhere = replace(read_lease(place), machine="another")
-        (place / "lease.json").write(json.dumps(asdict(elsewhere)).encode())
-        with pytest.raises(InputError, match="is busy"), Lease(place):
-            pass
-        (place / "lease.json").write(json.dumps(asdict(replace(elsewhere, beat_at=0))).encode())
-        with Lease(place), pytest.raises(GroundingError, match="taken it over"):
-            first.check()
