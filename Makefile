@@ -15,9 +15,7 @@ install: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
 	@touch $@
 
-# The demo's folder is emptied first, so that it runs afresh after an update.
 demo: install
-	@rm -rf out/demo
 	$(BIN)/grounding demo -o out/demo
 
 test: .venv/installed-dev

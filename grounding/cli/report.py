@@ -23,12 +23,14 @@ def report(
 ) -> None:
     """Write one self-contained page of a job's best hits."""
     start_logging(verbose)
+    from grounding.io.ownership import require_replaceable
     from grounding.io.storage import Location
     from grounding.report.locating import VideoLocator
-    from grounding.report.page import report_page
+    from grounding.report.page import PAGE_SIGNATURE, report_page
     from grounding.results.folder import OutputFolder
 
     job = OutputFolder.of_job(folder)
     file = Location.parse(output) if output else job.location / "report.html"
+    require_replaceable(file, PAGE_SIGNATURE)
     file.write(report_page(job, VideoLocator(job, source or []), limit).encode())
     print(plain(f"Report:   {file}"))

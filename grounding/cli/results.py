@@ -52,6 +52,7 @@ def results(
     if form is Format.MOT and not output:
         raise InputError("MOT is a file for each video. Name a folder with -o.")
     from grounding.cli.displays import print_hits
+    from grounding.io.ownership import require_replaceable, write_own
     from grounding.io.storage import Location
     from grounding.report import formats
     from grounding.results.folder import OutputFolder
@@ -70,11 +71,17 @@ def results(
             f"{len(everything):,} rows."
         )
     elif form is Format.MOT:
-        for name, text in formats.as_mot(hits).items():
-            (Location.parse(output or "") / name).write(text.encode())
+        files = {Location.parse(output or "") / n: t for n, t in formats.as_mot(hits).items()}
+        for file in files:
+            require_replaceable(file, formats.EXPORT_SIGNATURE)
+        for file, text in files.items():
+            file.write(text.encode())
     else:
         if form is Format.COCO:
             text = formats.as_coco(hits, source.videos().to_pylist())
         else:
             text = formats.as_csv(hits) if form is Format.CSV else formats.as_json_lines(hits)
-        (Location.parse(output).write if output else sys.stdout.buffer.write)(text.encode())
+        if output:
+            write_own(Location.parse(output), text.encode(), formats.EXPORT_SIGNATURE)
+        else:
+            sys.stdout.buffer.write(text.encode())

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from grounding.geometry import Floats, interpolate
+from grounding.io.ownership import is_replaceable
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 
 _NAMED_IN_THE_LOG = 10
+_HEADING = "Records that grounding could not use:"
 log = logging.getLogger(__name__)
 
 
@@ -50,8 +52,10 @@ class BadRecords:
         """The log names the first few; `file` gets them all, or else the log does."""
         if not self.lines:
             return
+        if file and not is_replaceable(file, _HEADING.encode()):
+            file = None
         if file:
-            file.write("\n".join([*self.lines, ""]).encode(errors="replace"))
+            file.write("\n".join([_HEADING, *self.lines, ""]).encode(errors="replace"))
         log.warning(
             "%d records cannot be used%s",
             len(self.lines),

@@ -13,9 +13,14 @@ from grounding.evaluation.figures import GroupFigures, by_group, presence, summa
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.overlaps import PredictedTube, Protocol
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
+from grounding.io.ownership import write_own
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 
+_TEXT = rb'(null|"([^"\\]|\\.)*")'
+_QUERIES_SIGNATURE = (
+    rb'\{"id": %s, "sentence": %s, "video": %s, "start_s": [\d.e-]+, "end_s": [\w.-]+\}\n'
+) % (_TEXT, _TEXT, _TEXT)
 log = logging.getLogger(__name__)
 
 
@@ -51,7 +56,7 @@ def write_queries(labels: Sequence[Label], path: str, *, true_spans: bool) -> No
             "start_s": start_s,
         }
         lines.append(json.dumps(query | {"end_s": end_s if np.isfinite(end_s) else None}) + "\n")
-    Location.parse(path).write("".join(lines).encode())
+    write_own(Location.parse(path), "".join(lines).encode(), _QUERIES_SIGNATURE)
 
 
 def job_guesses(output: str, labels: Sequence[Label]) -> dict[str, PredictedTube]:

@@ -1,7 +1,8 @@
 """Making a bundle. It appears at its destination only once it has passed the parity gate."""
 
+import contextlib
 import hashlib
-import os
+import json
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -34,7 +35,7 @@ from grounding.engines.base import Engine
 from grounding.engines.pytorch import Torch
 from grounding.errors import GroundingError, InputError
 from grounding.export import parity, quantising
-from grounding.export.graphs import WEIGHTS, set_weights_apart, write_graph
+from grounding.export.graphs import WEIGHTS_NAME, set_weights_apart, write_graph
 from grounding.export.recipe import Recipe
 from grounding.export.shapes import SIZES, axes_of, seeded_inputs, shape_ranges
 from grounding.io.files import sha256_of
@@ -61,10 +62,7 @@ def export_bundle(
     checkpoint: Path, recipe: Recipe, destination: Path, check_data: CheckData, report: StepCallback
 ) -> Bundle:
     """An earlier bundle at `destination` is replaced; anything else there is refused."""
-    if destination.exists() and not _is_replaceable(destination):
-        raise InputError(
-            f"{destination} exists and holds more than a bundle. Choose another folder."
-        )
+    require_bundle_or_nothing(Location.parse(destination))
     if recipe.precision == "int8-static" and not check_data.videos:
         raise InputError("static INT8 is calibrated on your own footage. Name some with --videos.")
     exporter = Exporter(checkpoint, recipe, check_data, report)
@@ -82,6 +80,20 @@ def export_bundle(
             f"cannot write the bundle {destination}: {error.strerror or error}."
         ) from error
     return Bundle(destination, manifest)
+
+
+def require_bundle_or_nothing(place: Location) -> None:
+    """A bundle's own files are those that its manifest lists."""
+    names = {place.name} if place.info().is_file else {i.base_name for i in place.entries()}
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((place / MANIFEST).read())
+        names -= {MANIFEST, *record["files"]} if record["detector_hash"] else set()
+    # An object store keeps the weights of earlier exports, whose names are hashes.
+    if others := sorted(name for name in names if not WEIGHTS_NAME.fullmatch(name)):
+        raise InputError(
+            f"{place} exists and holds more than a bundle, such as {others[0]}. Choose another "
+            "folder."
+        )
 
 
 class Exporter:
@@ -218,24 +230,6 @@ class Exporter:
         ]
         quantising.quantise_static(detector, detector, frames)
         return len(frames)
-
-
-def _is_replaceable(folder: Path) -> bool:
-    own = {
-        MANIFEST,
-        TOKENIZER,
-        CHECKPOINT,
-        REFERENCE,
-        "detector.onnx",
-        "text.onnx",
-        "relations.onnx",
-        "stgrn.onnx",
-    }
-    names = set(os.listdir(folder)) if folder.is_dir() else {folder.name}
-    own |= {
-        name for name in names if name.endswith(WEIGHTS) and name.startswith(("detector-", "text-"))
-    }
-    return not names or (names <= own and bool(names & {MANIFEST, "stgrn.onnx"}))
 
 
 def _hash(*parts: object) -> str:

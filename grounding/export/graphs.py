@@ -1,5 +1,6 @@
 """A PyTorch module written as ONNX."""
 
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -13,7 +14,7 @@ from grounding.export.shapes import Axes
 from grounding.io.files import sha256_of
 
 _OPSET = 17
-WEIGHTS = ".weights"
+WEIGHTS_NAME = re.compile(r"\w+-[0-9a-f]{16}\.weights")
 
 
 def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:
@@ -44,6 +45,6 @@ def set_weights_apart(file: Path) -> None:
 
     That file is named by a hash, so the graph's own hash still changes with its weights.
     """
-    weights = file.with_name(f"{file.stem}-{sha256_of(file)[:16]}{WEIGHTS}")
+    weights = file.with_name(f"{file.stem}-{sha256_of(file)[:16]}.weights")
     onnx.save(onnx.load(file), file, save_as_external_data=True, location=weights.name)
     shutil.copymode(file, weights)  # ONNX makes it readable by its owner alone

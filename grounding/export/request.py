@@ -46,11 +46,17 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
         bundle = _loaded(cached_bundle(recipe, display, checkpoint), request.engine)
         return bundle, Location.parse(bundle.folder)
 
-    from grounding.export.bundling import STEPS, CheckData, export_bundle  # needs PyTorch
+    from grounding.export.bundling import (  # needs PyTorch
+        STEPS,
+        CheckData,
+        export_bundle,
+        require_bundle_or_nothing,
+    )
 
     for sentence in request.sentences:
         parse(sentence)
     place = Location.parse(request.output)
+    require_bundle_or_nothing(place)
     videos = [video.location for video in find_videos(request.videos).videos]
     with tempfile.TemporaryDirectory() as scratch, display(STEPS) as report:
         folder = Path(place.path if place.is_local else scratch)
@@ -59,7 +65,8 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
             request.engine,
         )
         if not place.is_local:
-            for name in (*bundle.manifest.files, MANIFEST):  # the manifest last: it is the commit
+            # The manifest first, so that a broken upload is known as a bundle and can be replaced.
+            for name in (MANIFEST, *bundle.manifest.files):
                 (place / name).write((folder / name).read_bytes())
     return bundle, place
 

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import re
 import uuid
 from pathlib import Path
 
 import platformdirs
+
+SCRATCH_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")  # of a file that `write_whole` had not finished
 
 
 def cache_folder() -> Path:

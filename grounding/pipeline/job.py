@@ -24,6 +24,7 @@ from grounding.planning.models import ChosenModel
 from grounding.planning.plan import JobPlan, Planner
 from grounding.planning.spec import JobSpec
 from grounding.regions.index import index_settings
+from grounding.results.folder import METRICS
 from grounding.results.lease import Lease
 from grounding.results.schema import FORMAT_VERSION
 from grounding.results.writer import OutputWriter
@@ -78,7 +79,7 @@ class Job:
             self._show(tracker.now([], Counter()))
             if plan.todo:
                 self._process(plan, tracker)
-            self._writer.write_file("metrics.prom", metrics.text())
+            self._writer.write_file(METRICS, metrics.text())
             if self._signal:
                 raise Interrupted(self._signal)
             lease.end_state = "finished"

@@ -8,12 +8,13 @@ from typing import Any
 
 from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
+from grounding.io.ownership import foreign_file, require_replaceable
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 from grounding.planning.queries import Assignment, Query, VideoNames, read_queries
 from grounding.planning.spec import JobSpec
-from grounding.results.folder import CLIP_NAME, CLIPS, JOB, OutputFolder
+from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
 from grounding.results.identity import identify
 from grounding.results.schema import TRANSIENT_ERROR_CODES
 from grounding.video.finding import VideoFile, find_videos, try_content_hash
@@ -149,6 +150,7 @@ class Planner:
 
     def _check_output(self) -> None:
         place, job = self.folder.location, self.folder.job()
+        require_replaceable(place / METRICS, METRICS_SIGNATURE)
         if job is None:
             if (place / "tubes").entries() or (place / "videos").entries():
                 raise InputError(
@@ -156,6 +158,8 @@ class Planner:
                     "folder."
                 )
             return
+        if "model_hash" not in job:  # such as a job spec
+            raise foreign_file(place / JOB)
         settings = self._spec.model_dump(mode="json")
         for key in _FIXED:
             if job["spec"][key] != settings[key]:

@@ -14,6 +14,7 @@ from grounding.report.pictures import BOX_COLOUR, CORNERS
 from grounding.results.hits import Hit
 from grounding.video.reader import VideoReader
 
+CLIP_SIGNATURE = rb".*x264 - core .* bframes=0 .* crf=24\.0 "  # x264 writes down its settings
 _TIME_BASE = Fraction(1, 90000)
 
 

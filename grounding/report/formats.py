@@ -22,6 +22,16 @@ _CSV_COLUMNS = (
     "end_s",
 )
 _KEY_BOX = ("time_s", *CORNERS)
+# How the files start: JSON Lines, CSV, COCO, and MOT's tracks and their index.
+EXPORT_SIGNATURE = b"|".join(
+    [
+        rb'\{"video_id": "[^\n]*", "video": "[^\n]*", "query_id": "',
+        rb"\xef\xbb\xbfvideo_id,video,query_id,sentence,rank,",
+        rb'\{"info": \{\}, "images": \[(\]|\{"id": 1, "file_name": "[^"]*", "video": )',
+        rb"\d+,\d+(,\d+\.\d{1,3}){5},-1,-1,-1\n",
+        rb"file,track,query_id,sentence\r\n",
+    ]
+)
 
 
 def as_json_lines(hits: Sequence[Hit]) -> str:

@@ -16,6 +16,7 @@ from grounding.report.pictures import boxed_frames, clock, key_box
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit, ranks_within_sentence, rows_without_boxes, with_boxes
 
+PAGE_SIGNATURE = "<!doctype html>.* · grounding</title>".encode()
 _MOST_SENTENCES = 500
 _MOST_FAILURES = 200
 _CLIP_S, _CLIP_PX = 10.0, 480

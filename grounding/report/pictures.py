@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 from av import VideoFrame
 from PIL import Image, ImageDraw, ImageFont
 
 from grounding.errors import GroundingError
+from grounding.io.ownership import foreign_file
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit
@@ -22,6 +24,7 @@ from grounding.video.values import SLACK_S
 BOX_COLOUR = (255, 214, 10)
 CORNERS = ("x1", "y1", "x2", "y2")
 _WIDTH_PX = 960
+_CAPTION_PX, _CAPTION_GREY = 64, 20
 _NEAR_S = 6.0
 _READERS = 4
 log = logging.getLogger(__name__)
@@ -60,6 +63,9 @@ def write_pictures(
     place = folder.location / "pictures"
     files = [place / f"{n:02}-{slug(hit['sentence'])}.jpg" for n, hit in enumerate(hits, 1)]
     done = set()
+    if place.info().is_file:
+        log.warning("no pictures: %s", foreign_file(place))
+        return []
 
     def write(numbers: list[int]) -> None:
         video_id, boxes = hits[numbers[0]]["video_id"], [key_box(hits[n]) for n in numbers]
@@ -69,6 +75,9 @@ def write_pictures(
             for n, frame in zip(
                 numbers, boxed_frames(videos[video_id], boxes, _WIDTH_PX), strict=True
             ):
+                if files[n].exists() and not _is_own_picture(files[n]):
+                    log.warning("no picture of %s: %s", video_id, foreign_file(files[n]))
+                    continue
                 files[n].write(_captioned(hits[n], frame))
                 done.add(n)
         except (GroundingError, OSError) as error:
@@ -77,17 +86,29 @@ def write_pictures(
     with ThreadPoolExecutor(_READERS) as threads:
         list(threads.map(write, _neighbours(hits)))
     written = [files[n] for n in sorted(done)]
-    for info in place.entries():
-        if (
-            re.fullmatch(r"\d\d-[\w-]*\.jpg", info.base_name)
-            and place / info.base_name not in written
-        ):
-            (place / info.base_name).delete()
+    slugs = {slug(query["sentence"]) for query in (folder.job() or {}).get("queries", ())}
+    for file in (place / info.base_name for info in place.entries()):
+        name = re.fullmatch(r"\d\d-(.*)\.jpg", file.name)
+        if name and name[1] in slugs and file not in written and _is_own_picture(file):
+            file.delete()
     return written
 
 
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:48].strip("-")
+
+
+def _is_own_picture(file: Location) -> bool:
+    """By the frame's size, and the caption's bar under it."""
+    try:
+        with file.open() as data, Image.open(data) as picture:
+            width, height = picture.size
+            if max(width, height - _CAPTION_PX) != _WIDTH_PX:
+                return False
+            margin = picture.crop((0, height - _CAPTION_PX // 2, 1, height))
+            return bool(np.abs(np.asarray(margin, int) - _CAPTION_GREY).mean() < 4)
+    except (OSError, Image.DecompressionBombError):
+        return False
 
 
 def _neighbours(hits: Sequence[Hit]) -> list[list[int]]:
@@ -115,7 +136,7 @@ def _boxed(frame: VideoFrame, display: Display, box: dict[str, Any], width_px: i
 
 
 def _captioned(hit: Hit, frame: Image.Image) -> bytes:
-    picture = Image.new("RGB", (frame.width, frame.height + 64), (20, 20, 20))
+    picture = Image.new("RGB", (frame.width, frame.height + _CAPTION_PX), (_CAPTION_GREY,) * 3)
     picture.paste(frame)
     draw = ImageDraw.Draw(picture)
     when = f"{clock(hit['start_s'])} to {clock(hit['end_s'])}"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from grounding.errors import GroundingError
+from grounding.io.ownership import require_replaceable
 from grounding.io.storage import Location
-from grounding.report.clips import render_clip
+from grounding.report.clips import CLIP_SIGNATURE, render_clip
 from grounding.report.locating import VideoLocator
 from grounding.report.pictures import slug
 from grounding.results.folder import OutputFolder
@@ -25,12 +26,13 @@ def render_hits(
 ) -> Iterator[Location | None]:
     """Each clip as it is written; None for one that could not be made."""
     for number, hit in enumerate(with_boxes(folder, rows), 1):
+        file = destination / f"{number:03}-{slug(hit['sentence'])}--{slug(hit['video_id'])}.mp4"
         try:
+            require_replaceable(file, CLIP_SIGNATURE)
             data = render_clip(locator.locate(hit), hit, longest_side_px=1920, margin_s=margin_s)
         except (GroundingError, OSError) as error:
             log.warning("no clip of %s: %s", hit["video_id"], error)
             yield None
             continue
-        file = destination / f"{number:03}-{slug(hit['sentence'])}--{slug(hit['video_id'])}.mp4"
         file.write(data)
         yield file

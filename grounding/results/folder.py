@@ -15,8 +15,10 @@ from grounding.io.storage import Location
 from grounding.results.schema import FORMAT_VERSION, TUBES, VIDEOS
 
 JOB = "job.json"
+METRICS, METRICS_SIGNATURE = "metrics.prom", rb"# HELP grounding_"
 CLIPS = "clips"  # where `render` writes by default
 CLIP_NAME = re.compile(r"\d{3,}-[a-z0-9-]*--[a-z0-9-]*\.mp4")
+_PART_NAME = re.compile(r"part-(0|\d{8}T\d{6}-[0-9a-f]{8})\.parquet")
 
 
 class OutputFolder:
@@ -50,9 +52,7 @@ class OutputFolder:
 
     def parts(self, kind: str) -> list[str]:
         names = (info.base_name for info in (self.location / kind).entries())
-        return sorted(
-            name for name in names if name.startswith("part-") and name.endswith(".parquet")
-        )
+        return sorted(filter(_PART_NAME.fullmatch, names))
 
     def read_part(self, kind: str, part: str, columns: Sequence[str] | None = None) -> pa.Table:
         file = self.location / kind / part

@@ -39,9 +39,9 @@ def _moved(videos: Sequence[VideoFile], rows: Sequence[VideoRow]) -> dict[str, s
     namesakes = Counter(route for video, found in pairs for route in _routes(video, found))
     arrivals: Counter[tuple[str, Location]] = Counter()
     for (video, _), same in zip(pairs, parallel_map(_same_content, pairs), strict=True):
-        if row := next((row for row in same if row["video_id"] not in address_of), None):
-            address_of[row["video_id"]] = video.address
-            arrivals.update(_routes(video, [row]))
+        if unclaimed := [row for row in same if row["video_id"] not in address_of]:
+            address_of[unclaimed[0]["video_id"]] = video.address
+            arrivals.update(_routes(video, unclaimed[:1]))
     unchanged = set(address_of.values())
     for video, found in pairs:
         for row, route in zip(found, _routes(video, found), strict=True):

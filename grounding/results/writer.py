@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from grounding.errors import GroundingError
+from grounding.io.files import SCRATCH_NAME
 from grounding.io.parallel import parallel_map
 from grounding.results.folder import JOB, OutputFolder
 from grounding.results.schema import TUBES, VIDEOS, VideoRows
@@ -46,7 +47,7 @@ class OutputWriter:
         for part in set(folder.parts("tubes")) - set(committed):
             (folder.location / "tubes" / part).delete()
         for info in folder.location.entries():
-            if info.base_name.startswith(".") and info.base_name.endswith(".tmp"):
+            if SCRATCH_NAME.fullmatch(info.base_name):
                 (folder.location / info.base_name).delete()
         unwanted = pa.array(list(redo), pa.string())
         return sum(parallel_map(lambda part: self._clean_part(part, unwanted), committed))

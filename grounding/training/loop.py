@@ -18,6 +18,8 @@ from torch.utils.data import DataLoader
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.files import write_whole
+from grounding.io.ownership import require_replaceable
+from grounding.io.storage import Location
 from grounding.model.checkpoint import save_checkpoint
 from grounding.model.stgrn import STGRN, Network
 from grounding.training.batches import relation_batch
@@ -27,6 +29,7 @@ from grounding.training.steps import GROUNDING, Objective, relation_loss
 
 BEST, LAST, _STATE = "best.safetensors", "last.safetensors", "state.safetensors"
 _STATE_VERSION = 1
+_STATE_SIGNATURE = rb'.{8}\{"__metadata__":.*"standing":'
 _SAVE_EVERY_S = 60.0
 _WARM_UP_STEPS = 30
 _RUN = 8  # scenes are shuffled in runs, since neighbours are alike in length
@@ -70,6 +73,14 @@ class Trainer:
         self.progress = TrainingProgress()
         if (folder / _STATE).exists():
             self._restore()
+            return
+        for file in (folder / BEST, folder / LAST):
+            if file.exists():
+                raise InputError(
+                    f"{file} is not of this training run, so it is left alone. Choose another "
+                    "output folder."
+                )
+        self._save()  # from now on the folder is known to be this run's
 
     def run(self, report: Callable[[TrainingProgress], None]) -> TrainingProgress:
         progress, saved_at = self.progress, time.monotonic()
@@ -173,6 +184,7 @@ class Trainer:
     def _restore(self) -> None:
         weights: dict[str, torch.Tensor] = {}
         moments: dict[int, dict[str, torch.Tensor]] = {}
+        require_replaceable(Location.parse(self._folder / _STATE), _STATE_SIGNATURE)
         with safe_open(self._folder / _STATE, "pt") as file:
             header = file.metadata()
             if header["signature"] != self._signature:
