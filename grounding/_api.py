@@ -43,8 +43,22 @@ def ground(
 ) -> pa.Table:
     """Ground sentences in one video, in this process and with no Ray.
 
-    The table has the columns of a job's `tubes`. A file that cannot be read raises `VideoError`.
-    Of a damaged one, the readable part is used, with a warning.
+    Args:
+        video: A path, or an `s3://` or `gs://` URI.
+        sentences: One sentence, or several.
+        model: A bundle's path or URI, or "training-free". By default, the shipped model.
+        preset: Trades speed for accuracy.
+        engine: The runtime for the models. "auto" takes the fastest that works.
+        top_k: How many separate occurrences each sentence gets. "all" gives those that are found.
+        threshold: The score, from 0 to 1, that counts as found.
+
+    Returns:
+        A table with the columns of a job's `tubes`. Each sentence has at least a rank-1 row.
+
+    Raises:
+        InputError: An argument is wrong, or the model cannot be loaded.
+        VideoError: The file cannot be read. Of a damaged one, the readable part is used, with a
+            warning.
     """
     settings = {
         "model": _text(model),
@@ -83,7 +97,24 @@ def run_job(
     output: PathLike,
     **options: Any,
 ) -> JobSummary:
-    """Run or resume a job, as `grounding run` does. `options` are the other keys of a job spec."""
+    """Run or resume a job, as `grounding run` does.
+
+    If this process is connected to Ray, or `address` is given, the job uses that cluster. Otherwise
+    it runs in a child process with a private Ray. It logs to the "grounding" logger.
+
+    Args:
+        sources: Files, folders, globs, or `s3://` or `gs://` URIs.
+        sentences: Asked of every video. Leave it out to give a file as `queries`.
+        output: The folder or URI for the results. A job that was begun there resumes.
+        **options: Any other key of a job spec, such as `index`, `preset` or `top_k`.
+
+    Returns:
+        How many videos ended in each status. Failed videos raise nothing, so check the counts.
+
+    Raises:
+        InputError: An argument is wrong or the output is busy. Nothing was started.
+        GroundingError: The job failed midway. The same call resumes it.
+    """
     several = [sources] if isinstance(sources, str | os.PathLike) else sources
     given = {key: _text(value) for key, value in options.items()}
     spec = make_spec(
@@ -99,12 +130,26 @@ def run_job(
 
 
 def load_results(output: PathLike) -> pa.Table:
-    """A job's committed `tubes`."""
+    """A job's `tubes`: a row for each answer that has been committed so far.
+
+    Args:
+        output: The job's output folder or URI. The job may still be running.
+
+    Raises:
+        InputError: It is not a job's output, or is damaged.
+    """
     return OutputFolder.of_job(str(output)).tubes()
 
 
 def load_videos(output: PathLike) -> pa.Table:
-    """A job's `videos`."""
+    """A job's `videos`: a row for each finished video, with its status.
+
+    Args:
+        output: The job's output folder or URI. The job may still be running.
+
+    Raises:
+        InputError: It is not a job's output, or is damaged.
+    """
     return OutputFolder.of_job(str(output)).videos()
 
 

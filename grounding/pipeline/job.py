@@ -34,17 +34,27 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class JobSummary:
-    """The videos of the whole output, earlier runs included."""
+    """What a job's output holds, earlier runs included.
+
+    Attributes:
+        output: Its full path or URI.
+        ok: The videos that were read whole.
+        partial: The damaged videos, of which the readable part was used.
+        failed: The videos that have no answers.
+        processed: The videos that this run did.
+        engine: The runtime that the models last ran on; None if they never have.
+    """
 
     output: str
     ok: int
     partial: int
     failed: int
-    processed: int  # by this run
+    processed: int
     engine: str | None
 
     @property
     def failed_share(self) -> float:
+        """Of all the videos, those that are failed or partial."""
         return (self.partial + self.failed) / max(self.ok + self.partial + self.failed, 1)
 
 
