@@ -13,6 +13,10 @@ class InputError(GroundingError):
     exit_status = 2
 
 
+class DownloadError(InputError):
+    """A pretrained model cannot be fetched from the hub."""
+
+
 class VideoError(GroundingError):
     """One video cannot be read. `code` is the stable word of the `error_code` column."""
 

@@ -9,16 +9,16 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Literal
 
-from grounding.bundles.manifest import open_bundle
 from grounding.choices import EngineName
 from grounding.engines.availability import engine_problem
 from grounding.engines.devices import cuda_problem
-from grounding.errors import InputError
-from grounding.export.default import default_folder, default_recipe
+from grounding.errors import DownloadError, GroundingError
+from grounding.export.default import StepDisplay
 from grounding.io.files import cache_folder
 
-_LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "torch")
+_LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "tokenizers", "torch")
 _CODECS = ("h264", "hevc", "vp9", "libdav1d", "mpeg2video", "mpeg4")
+_CLIP, _SENTENCE = "carphone_pristine.mp4", "a man in a suit"
 _ROOM_BYTES = 2e9
 
 
@@ -29,7 +29,7 @@ class Finding:
     detail: str
 
 
-def examine() -> Iterator[Finding]:
+def examine(model: str | None, display: StepDisplay) -> Iterator[Finding]:
     yield Finding(
         "Python", "ok", f"{platform.python_version()}, {platform.machine()}, {os.cpu_count()} CPUs"
     )
@@ -62,7 +62,12 @@ def examine() -> Iterator[Finding]:
             problem = engine_problem(engine)
             yield Finding(f"engine {engine}", "absent" if problem else "ok", problem or "installed")
     yield from _decoders()
-    yield from _caches()
+    cache = _cache()
+    yield cache
+    plans = len(list(cache_folder().glob("tensorrt/*/*.plan")))
+    yield Finding("TensorRT engines", "ok" if plans else "absent", f"{plans} cached")
+    if model or cache.state == "ok":
+        yield from _models(model, display)
 
 
 def _decoders() -> Iterator[Finding]:
@@ -84,7 +89,7 @@ def _decoders() -> Iterator[Finding]:
     )
 
 
-def _caches() -> Iterator[Finding]:
+def _cache() -> Finding:
     cache = cache_folder()
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     free = shutil.disk_usage(nearest).free
@@ -92,20 +97,33 @@ def _caches() -> Iterator[Finding]:
     remedy = (
         "" if usable else "; set GROUNDING_CACHE to a folder that can be written, with 2 GB free"
     )
-    yield Finding(
+    return Finding(
         "cache", "ok" if usable else "problem", f"{cache}, {free / 1e9:.0f} GB free{remedy}"
     )
-    folder = default_folder(default_recipe(EngineName.AUTO))
+
+
+def _models(model: str | None, display: StepDisplay) -> Iterator[Finding]:
+    """Prepare the bundle as a job would, and send a sentence and a sample clip through it."""
+    subject = "bundle"
     try:
-        open_bundle(folder).verify()
-        yield Finding("default bundle", "ok", folder.name)
-    except InputError:
-        state = "damaged" if folder.exists() else "not prepared yet"
-        yield Finding(
-            "default bundle", "absent", f"{state}; the next job or `grounding export` makes it"
-        )
-    plans = len(list(cache.glob("tensorrt/*/*.plan")))
-    yield Finding("TensorRT engines", "ok" if plans else "absent", f"{plans} cached")
+        from grounding import ground
+        from grounding.planning.models import choose_model
+        from grounding.video.samples import sample_clip
+
+        yield Finding(subject, "ok", str(choose_model(model, EngineName.AUTO, display).location))
+        subject = "a sentence"
+        (row,) = ground(sample_clip(_CLIP), _SENTENCE, model=model).to_pylist()
+    except DownloadError as error:  # a machine with no network is given a bundle
+        yield Finding(subject, "absent", str(error))
+    except GroundingError as error:
+        yield Finding(subject, "problem", str(error))
+    except Exception as error:  # a library of the wrong version may raise anything
+        remedy = "reinstall with `pip install -c constraints.txt .` for the tested versions"
+        yield Finding(subject, "problem", f"{error!r}; {remedy}")
+    else:
+        outcome = "found" if row["found"] else "not found, though it is there,"
+        detail = f'"{_SENTENCE}" is {outcome} in a sample clip (score {row["score"]:.2f})'
+        yield Finding(subject, "ok" if row["found"] else "problem", detail)
 
 
 def _version(name: str) -> str | None:

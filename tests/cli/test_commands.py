@@ -69,7 +69,14 @@ def test_wrong_input_exits_with_2_and_starts_nothing(arguments, cause, archive, 
 
 
 def test_doctor_names_a_problem_with_its_remedy(bundle, tmp_path, monkeypatch):
-    assert bundle.folder.name in run("doctor") or not cuda_problem()
+    assert '"a man in a suit" is found' in run("doctor")
     (tmp_path / "file").touch()
     monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path / "file"))
     assert "set GROUNDING_CACHE" in run("doctor", status=1)
+
+
+def test_doctor_notices_a_library_that_imports_but_cannot_encode(bundle, tmp_path, monkeypatch):
+    stand_in = "class Tokenizer:\n    from_file = staticmethod(lambda file: Tokenizer())\n"
+    (tmp_path / "tokenizers.py").write_text(stand_in)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert re.search("a sentence +problem .*encode_batch.*constraints", run("doctor", status=1))

@@ -13,7 +13,7 @@ from grounding.detectors.owlvit.identity import DETECTOR
 from grounding.detectors.owlvit.network import DetectorNetwork
 from grounding.detectors.owlvit.tokenizer import build_tokenizer
 from grounding.detectors.owlvit.towers import TextTower, load_towers
-from grounding.errors import InputError
+from grounding.errors import DownloadError
 from grounding.regions.kinds import NAMES_OF_KIND
 
 
@@ -43,7 +43,7 @@ def fetch(name: str) -> Path:
     try:
         return Path(hf_hub_download(DETECTOR.name, name, revision=DETECTOR.revision))
     except Exception as error:  # the hub's client raises its own errors and its HTTP library's
-        raise InputError(
+        raise DownloadError(
             f"cannot download {name} of {DETECTOR.name} from the model hub ({error}). With no "
             "network, run `grounding export -o BUNDLE` elsewhere and pass `--model BUNDLE`."
         ) from error
