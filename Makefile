@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-slow test-install lint
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/python -m tests.isolated -m slow
+
+test-install: .venv/installed-dev
+	$(BIN)/python -m tests.installs
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

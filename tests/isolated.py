@@ -12,31 +12,40 @@ import subprocess
 import sys
 
 FLAG = "GROUNDING_TESTS_ISOLATED"
+_INSIDE = "--inside"
 
 
-def main():
-    pytest = [sys.executable, "-m", "pytest", *sys.argv[1:]]
-    if os.environ.get(FLAG):
-        with socket.socket() as handle:
-            set_flags, up_and_running = 0x8914, 0x41
-            fcntl.ioctl(handle, set_flags, struct.pack("16sh22x", b"lo", up_and_running))
-        os.execv(sys.executable, pytest)
+def fetch_models():
+    """Into the hub's cache, with the files that transformers needs to compare with."""
+    from huggingface_hub import snapshot_download
 
-    prepare = (
-        "from huggingface_hub import snapshot_download as get;"
-        "from grounding.detectors.owlvit.identity import DETECTOR as d;"
-        "get(d.name, revision=d.revision, allow_patterns=['*.json', '*.txt', '*.safetensors'])"
-    )
-    subprocess.run([sys.executable, "-c", prepare], check=False)
-    subprocess.run([sys.executable, "-m", "grounding", "export"], check=True)
+    from grounding.detectors.owlvit.identity import DETECTOR
+
+    patterns = ["*.json", "*.txt", "*.safetensors"]
+    snapshot_download(DETECTOR.name, revision=DETECTOR.revision, allow_patterns=patterns)
+
+
+def isolated(command):
+    """The command, made to run in such a namespace if there can be one."""
     for unshare in (["unshare", "--net"], ["unshare", "--net", "--map-root-user"]):
         if (
             shutil.which("unshare")
             and not subprocess.run([*unshare, "true"], capture_output=True).returncode
         ):
-            command = [*unshare, sys.executable, "-m", "tests.isolated", *sys.argv[1:]]
-            os.execvpe("unshare", command, os.environ | {FLAG: "1", "HF_HUB_OFFLINE": "1"})
-    os.execv(sys.executable, pytest)
+            return [*unshare, sys.executable, "-P", __file__, _INSIDE, *command]
+    return command
+
+
+def main():
+    if sys.argv[1:2] == [_INSIDE]:
+        with socket.socket() as handle:
+            set_flags, up_and_running = 0x8914, 0x41
+            fcntl.ioctl(handle, set_flags, struct.pack("16sh22x", b"lo", up_and_running))
+        os.execve(sys.argv[2], sys.argv[2:], os.environ | {FLAG: "1", "HF_HUB_OFFLINE": "1"})
+    fetch_models()
+    subprocess.run([sys.executable, "-m", "grounding", "export"], check=True)
+    command = isolated([sys.executable, "-m", "pytest", *sys.argv[1:]])
+    os.execvp(command[0], command)
 
 
 if __name__ == "__main__":
