@@ -20,6 +20,7 @@ from transformers import OwlViTForObjectDetection, OwlViTProcessor
 from transformers.image_transforms import center_to_corners_format
 
 _MODEL = "google/owlvit-base-patch32"
+_REVISION = "cbc355fb364588351c5d51c7f74465e8e7ec6f72"
 _BATCH = 8
 _FOUND = 0.1  # the threshold in transformers' own examples
 
@@ -73,8 +74,8 @@ def main() -> None:
     parser.add_argument("--fps", type=float, default=5)
     given = parser.parse_args()
     queries = [json.loads(line) for line in given.queries.read_text().splitlines()]
-    model = OwlViTForObjectDetection.from_pretrained(_MODEL)
-    processor = OwlViTProcessor.from_pretrained(_MODEL)
+    model = OwlViTForObjectDetection.from_pretrained(_MODEL, revision=_REVISION)
+    processor = OwlViTProcessor.from_pretrained(_MODEL, revision=_REVISION)
     rows = []
     for video in sorted(given.folder.iterdir()):
         if asked := [query for query in queries if query.get("video", video.name) == video.name]:

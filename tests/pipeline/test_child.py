@@ -22,8 +22,9 @@ print("connected:", ray.is_initialized())
 """
 # A network interface that is not loopback, in a namespace of its own with no way out.
 WITH_AN_ADDRESS = (
-    "ip link set lo up && ip link add a type veth peer name b && ip address add 192.0.2.1/24 dev a"
-    ' && ip link set a up && ip link set b up && ip route add default dev a && exec "$@"'
+    "ip link set lo up && ip link add v0 type veth peer name v1 && ip link set v0 up && "
+    "ip link set v1 up && ip address add 192.0.2.1/24 dev v0 && ip route add default dev v0 && "
+    'exec "$@"'
 )
 
 
