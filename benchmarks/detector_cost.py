@@ -19,8 +19,9 @@ from transformers import OwlViTForObjectDetection
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
+from grounding.detectors.hub import fetch
 from grounding.detectors.owlvit.detection import detect
-from grounding.detectors.owlvit.pretrained import fetch
+from grounding.detectors.owlvit.identity import DETECTOR
 from grounding.planning.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
@@ -38,7 +39,7 @@ def _chunk(sampling: Sampling) -> FrameChunk:
 
 def _transformers() -> Callable[[], object]:
     """Five frames through the image side alone."""
-    model = OwlViTForObjectDetection.from_pretrained(fetch("config.json").parent)
+    model = OwlViTForObjectDetection.from_pretrained(fetch(DETECTOR, "config.json").parent)
     frames = [
         np.asarray(Image.fromarray(f).resize((768, 768)))
         for f in _chunk(Sampling(240, 1)).pixels[:SAMPLE_FPS]

@@ -3,7 +3,8 @@
     python -m benchmarks.limits length|count
 
 These are whole jobs through Ray, with the shipped STGRN. The detector's graph has seeded weights
-and one narrow layer, so that hours of video take minutes and its fixed memory hides no growth.
+and one narrow layer, and there are no views. So hours of video take minutes, and the models' fixed
+memory hides no growth.
 """
 
 import argparse
@@ -23,8 +24,8 @@ import torch
 
 from grounding.bundles.manifest import MANIFEST
 from grounding.cli.displays import step_display
+from grounding.detectors.layers import TowerShape
 from grounding.detectors.owlvit.network import seeded_detector
-from grounding.detectors.owlvit.towers import TowerShape
 from grounding.export.default import cached_bundle
 from grounding.export.graphs import write_graph
 from grounding.export.recipe import CPU_FP32
@@ -45,7 +46,11 @@ def _light_bundle(folder: Path) -> None:
             graph,
         )
     files = manifest.files | {graph.name: sha256_of(graph)}
-    (folder / MANIFEST).write_text(manifest.model_copy(update={"files": files}).model_dump_json())
+    (folder / MANIFEST).write_text(
+        manifest.model_copy(
+            update={"files": files, "view_model": None, "views_hash": None}
+        ).model_dump_json()
+    )
 
 
 def _write_video(path: Path, frames: int) -> Path:

@@ -8,21 +8,23 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from grounding.bundles.loading import Models, load_models, load_phrase_encoder
+from grounding.bundles.loading import Models, load_models, load_text_encoders
 from grounding.choices import EngineName
-from grounding.detectors.owlvit.detection import detect
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoder, encode_sentences
+from grounding.evidence.encoding import TextEncoders, encode_sentences
+from grounding.language.explaining import ignored_words
 from grounding.pipeline.child import run_in_child
 from grounding.pipeline.cluster import is_connected
 from grounding.pipeline.job import JobSummary
 from grounding.pipeline.launch import launch, no_display
+from grounding.planning.ignored import describe_ignored
 from grounding.planning.models import ChosenModel, choose_model
 from grounding.planning.plan import Planner
 from grounding.planning.queries import read_queries
 from grounding.planning.spec import make_spec
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import QueryTubes, finished_rows
+from grounding.search.looking import look_in_process
 from grounding.search.video import in_process, search_video
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
@@ -73,12 +75,15 @@ def ground(
     if others:
         raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
     chosen, models, encode = _loaded(spec.model, spec.engine)
+    for query in queries:
+        if words := ignored_words(query.reading, has_views=models.viewer is not None):
+            warnings.warn(describe_ignored(query.sentence, words), stacklevel=2)
     search = in_process(
-        models.grounder, encode_sentences([query.parse for query in queries], encode), spec.limits
+        models.grounder, encode_sentences([query.reading for query in queries], encode), spec.limits
     )
     with file.location.open() as data, VideoReader(data) as reader:
-        sampler = Sampler(reader, chosen.sampling(spec.preset))
-        regions = (detect(models.detector, chunk) for chunk in sampler)
+        sampler = Sampler(reader, sampling := chosen.sampling(spec.preset))
+        regions = look_in_process(sampler, sampling, models.detector, models.viewer)
         tubes = search_video(
             regions, dict(enumerate(q.range_s for q in queries)), search, spec.limits
         )
@@ -154,10 +159,10 @@ def load_videos(output: PathLike) -> pa.Table:
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: str | None, engine: EngineName) -> tuple[ChosenModel, Models, TextEncoder]:
+def _loaded(model: str | None, engine: EngineName) -> tuple[ChosenModel, Models, TextEncoders]:
     chosen = choose_model(model, engine, no_display)
     models = load_models(chosen.bundle, engine, training_free=chosen.training_free)
-    return chosen, models, load_phrase_encoder(chosen.bundle)
+    return chosen, models, load_text_encoders(chosen.bundle)
 
 
 def _text(value: Any) -> Any:

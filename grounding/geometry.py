@@ -59,3 +59,8 @@ def span_iou(a: Floats, b: Floats) -> Floats:
 def sigmoid(logits: Floats) -> Floats:
     with np.errstate(over="ignore"):  # 1 / inf is the right answer
         return np.asarray(1 / (1 + np.exp(-logits)))
+
+
+def at_least(floor: float, shares: Floats) -> Floats:
+    """Values from 0 to 1, squeezed to run from `floor` to 1."""
+    return floor + (1 - floor) * shares

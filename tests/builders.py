@@ -1,11 +1,14 @@
 """Regions and rows built to have a known answer."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from grounding.io.storage import Location
-from grounding.regions.values import Regions
+from grounding.regions.values import Regions, Views
 from grounding.results.schema import QueryTubes, finished_rows
 from grounding.training.simulator.detector import encode_text
+from grounding.training.simulator.views import view_vectors
 from grounding.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
@@ -45,6 +48,22 @@ def put(regions, slot, name, kind, frames, box, colour=None):
         regions.colours[frames, slot] = np.eye(11)[colour]
 
 
+def with_views(regions):
+    """Every third frame is viewed. A region's view shows what it is, and a frame's all of them."""
+    starts = np.arange(0, len(regions), 3)
+    frames, ends = np.minimum(starts + 1, len(regions) - 1), np.minimum(starts + 3, len(regions))
+    clear = regions.embeddings[frames].astype(float) * (regions.objectness[frames] > 0)[..., None]
+    whole = clear.sum(1) / np.maximum(np.linalg.norm(clear.sum(1), axis=-1, keepdims=True), 1)
+    views = Views(
+        times_s=regions.times_s[frames],
+        covers_s=regions.edges_s[np.stack([starts, ends], 1)],
+        boxes_xyxy=regions.boxes_xyxy[frames],
+        frames=view_vectors(whole),
+        regions=view_vectors(clear),
+    )
+    return replace(regions, views=views)
+
+
 def tube(first, last, score=0.9, box=(0.25, 0.25, 0.5, 0.75)):
     """From sample `first` up to sample `last`, at 25 frames a second."""
     samples = np.arange(first, last)
@@ -79,7 +98,7 @@ def write_output(folder, rows):
     from grounding.results.folder import OutputFolder
     from grounding.results.writer import OutputWriter
 
-    writer = OutputWriter(OutputFolder(Location.parse(folder)), lambda: None)
+    writer = OutputWriter(OutputFolder(Location.parse(folder)), lambda: None, "model")
     writer.start({"format_version": 1})
     for item in rows:
         writer.add(item)

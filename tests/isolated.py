@@ -1,6 +1,6 @@
 """Runs pytest where only 127.0.0.1 exists, if the system can make such a network namespace.
 
-The detector is downloaded and the default bundle exported first, while the hub can be reached.
+The models are downloaded and the default bundle exported first, while the hub can be reached.
 """
 
 import fcntl
@@ -20,9 +20,11 @@ def fetch_models():
     from huggingface_hub import snapshot_download
 
     from grounding.detectors.owlvit.identity import DETECTOR
+    from grounding.detectors.siglip.identity import VIEW_MODEL
 
     patterns = ["*.json", "*.txt", "*.safetensors"]
-    snapshot_download(DETECTOR.name, revision=DETECTOR.revision, allow_patterns=patterns)
+    for model in (DETECTOR, VIEW_MODEL):
+        snapshot_download(model.name, revision=model.revision, allow_patterns=patterns)
 
 
 def isolated(command):

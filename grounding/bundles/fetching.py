@@ -2,7 +2,8 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
@@ -13,18 +14,22 @@ from grounding.io.files import cache_folder, write_whole
 from grounding.io.storage import Location
 
 
-def fetch_bundle(place: Location) -> Bundle:
+def fetch_manifest(place: Location) -> Manifest:
     if place.is_local:
-        bundle = open_bundle(Path(place.path))
+        return open_bundle(Path(place.path)).manifest
+    with _fetching(place):
+        return read_manifest((place / MANIFEST).read(), str(place))
+
+
+def fetch_bundle(place: Location, *, for_workers: bool = False) -> Bundle:
+    manifest = fetch_manifest(place)
+    manifest = manifest.for_workers() if for_workers else manifest
+    if place.is_local:
+        bundle = Bundle(Path(place.path), manifest)
         bundle.verify()
         return bundle
-    try:
-        manifest = read_manifest((place / MANIFEST).read(), str(place))
+    with _fetching(place):
         return cached_copy(manifest, lambda name: (place / name).read(), str(place))
-    except FileNotFoundError as error:
-        raise InputError(f"{place} is not a whole model bundle: {error}") from error
-    except OSError as error:
-        raise InputError(f"cannot fetch the bundle {place}: {error}") from error
 
 
 def cached_copy(manifest: Manifest, read: Callable[[str], bytes], where: str) -> Bundle:
@@ -46,3 +51,13 @@ def cached_copy(manifest: Manifest, read: Callable[[str], bytes], where: str) ->
             write_whole(bundle.folder / name, data)
         write_whole(bundle.folder / MANIFEST, text)
     return bundle
+
+
+@contextmanager
+def _fetching(place: Location) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{place} is not a whole model bundle: {error}") from error
+    except OSError as error:
+        raise InputError(f"cannot fetch the bundle {place}: {error}") from error

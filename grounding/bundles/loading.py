@@ -3,10 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from grounding.bundles.manifest import CHECKPOINT, TOKENIZER, Bundle, GraphName
+from grounding.bundles.manifest import (
+    CHECKPOINT,
+    TOKEN_TABLE,
+    TOKENIZER,
+    VIEW_TOKENIZER,
+    Bundle,
+    GraphName,
+)
 from grounding.bundles.reference import check_against_reference
 from grounding.choices import EngineName
 from grounding.detectors.owlvit.detection import PhraseEncoder
+from grounding.detectors.siglip.embedding import ViewTextEncoder
 from grounding.engines import onnx_runtime
 from grounding.engines.availability import engine_problem, torch_device, unusable
 from grounding.engines.base import Engine
@@ -15,6 +23,7 @@ from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.errors import GroundingError, InputError
+from grounding.evidence.encoding import TextEncoders
 from grounding.evidence.training_free import TrainingFree
 from grounding.model.grounder import Trained
 
@@ -25,6 +34,7 @@ _FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH, E
 @dataclass(frozen=True, slots=True)
 class Models:
     detector: Engine
+    viewer: Engine | None  # None where the bundle has no SigLIP 2
     grounder: Grounder
     engine: EngineName
     reason: str
@@ -54,10 +64,19 @@ def load_models(
     raise InputError(f"no engine can be used: {'; '.join(passed_over)}.")
 
 
-def load_phrase_encoder(bundle: Bundle) -> PhraseEncoder:
-    """Always on the CPU: it runs once a job."""
-    engine = onnx_runtime.OnnxCpu(bundle.graph("text"), prepack=False)
-    return PhraseEncoder(engine, bundle.folder / TOKENIZER)
+def load_text_encoders(
+    bundle: Bundle, open_graph: Callable[[GraphName], Engine] | None = None
+) -> TextEncoders:
+    """By default on the CPU, since they run once a job."""
+    folder = bundle.folder
+    open_graph = open_graph or (
+        lambda name: onnx_runtime.OnnxCpu(bundle.graph(name), prepack=False)
+    )
+    phrases = PhraseEncoder(open_graph("text"), folder / TOKENIZER)
+    if not bundle.manifest.view_model:
+        return TextEncoders(phrases)
+    views = ViewTextEncoder(open_graph("sentences"), folder / VIEW_TOKENIZER, folder / TOKEN_TABLE)
+    return TextEncoders(phrases, views)
 
 
 def graph_opener(
@@ -101,15 +120,17 @@ def _load(
     grounder: Grounder = TrainingFree()
     if not training_free:
         grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
-    return Models(open_graph("detector"), grounder, name, reason)
+    viewer = open_graph("views") if bundle.manifest.view_model else None
+    return Models(open_graph("detector"), viewer, grounder, name, reason)
 
 
 def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:
-    """FP16 on CUDA and FP32 on the CPU. The detector's weights come from the model hub's cache."""
+    """FP16 on CUDA and FP32 on the CPU. The pretrained weights come from the model hub's cache."""
     import torch
 
     from grounding.bundles.precision import in_half
-    from grounding.detectors.owlvit.pretrained import load_pretrained
+    from grounding.detectors.owlvit.pretrained import load_owlvit
+    from grounding.detectors.siglip.pretrained import load_siglip
     from grounding.engines.pytorch import Torch
     from grounding.model.checkpoint import load_checkpoint
     from grounding.model.graphs import RelationLabeller
@@ -119,7 +140,9 @@ def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:
     torch.set_num_threads(threads or torch.get_num_threads())
     module: torch.nn.Module
     if graph == "detector":
-        module = load_pretrained(regions=bundle.manifest.regions).detector
+        module = load_owlvit(regions=bundle.manifest.regions).detector
+    elif graph == "views":
+        module = load_siglip().views
     else:
         model = load_checkpoint(bundle.folder / CHECKPOINT)
         module = model if graph == "stgrn" else RelationLabeller(model.relations)

@@ -1,4 +1,4 @@
-"""A model bundle: a folder of ONNX graphs and a tokenizer, with a manifest that describes them."""
+"""A model bundle: a folder of ONNX graphs and tokenizers, with a manifest that describes them."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -9,20 +9,23 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from grounding.detectors.owlvit.identity import DETECTOR, DetectorIdentity
+from grounding.detectors.identity import ModelIdentity
+from grounding.detectors.owlvit.identity import DETECTOR
+from grounding.detectors.siglip.identity import VIEW_MODEL
 from grounding.engines.base import ShapeRange
 from grounding.errors import InputError
-from grounding.io.files import sha256_of
+from grounding.io.files import remembered_sha256
 from grounding.model.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no SigLIP 2
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
+VIEW_TOKENIZER, TOKEN_TABLE = "sentences-tokenizer.json", "sentences-tokens.npy"
 CHECKPOINT = "checkpoint.safetensors"
 REFERENCE = "reference.safetensors"  # inputs and PyTorch's outputs, as "graph/in|out/name"
 
-GraphName = Literal["detector", "text", "relations", "stgrn"]
+GraphName = Literal["detector", "text", "views", "sentences", "relations", "stgrn"]
 Precision = Literal["fp32", "fp16", "int8-dynamic", "int8-static"]
 
 
@@ -44,18 +47,29 @@ class Manifest(BaseModel):
     # A hash of all that decides the answers: detector, K, checkpoint and any quantisation. Unlike
     # the files' hashes it is the same on every machine, so a job can resume on another.
     hash: str
-    detector: DetectorIdentity
+    detector: ModelIdentity
     detector_hash: str  # a hash of all that decides the regions; it names the index's entries
+    view_model: ModelIdentity | None = None
+    views_hash: str | None = None  # likewise for the views
     regions: int  # K
     sample_fps: int = SAMPLE_FPS
     precision: Precision
     max_patches: int
     max_error: float  # what an engine's outputs may differ from the reference by
+    max_view_error: float = 0.0  # the same for SigLIP 2, as a distance between unit vectors
     model: ModelConfig
     shapes: dict[GraphName, dict[str, ShapeRange]]
     calibration_frames: int = 0  # how many frames set the ranges of static INT8
     parity: Parity | None = None
     files: dict[str, str]  # name: SHA-256
+
+    def tolerance(self, graph: GraphName) -> float:
+        return self.max_view_error if graph in ("views", "sentences") else self.max_error
+
+    def for_workers(self) -> "Manifest":
+        """Without the files that encode text: they are most of a bundle, and the driver's alone."""
+        files = {n: h for n, h in self.files.items() if not n.startswith(("text", "sentences"))}
+        return self.model_copy(update={"files": files})
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +86,7 @@ class Bundle:
     def damaged_files(self) -> list[str]:
         def is_damaged(name: str) -> bool:
             file = self.folder / name
-            return not file.is_file() or sha256_of(file) != self.manifest.files[name]
+            return not file.is_file() or remembered_sha256(file) != self.manifest.files[name]
 
         with ThreadPoolExecutor() as threads:
             return list(compress(self.manifest.files, threads.map(is_damaged, self.manifest.files)))
@@ -101,11 +115,12 @@ def read_manifest(data: bytes, where: str) -> Manifest:
         ) from error
     if any(Path(name).name != name for name in manifest.files):
         raise InputError(f"the bundle {where} is damaged: it lists a file outside its folder.")
-    if manifest.detector != DETECTOR:
-        raise InputError(
-            f"the bundle {where} was made for the detector {manifest.detector}, and this release "
-            f"has {DETECTOR}. Export its checkpoint again."
-        )
+    for own, present in ((manifest.detector, DETECTOR), (manifest.view_model, VIEW_MODEL)):
+        if own and own != present:
+            raise InputError(
+                f"the bundle {where} was made for the model {own}, and this release has "
+                f"{present}. Export its checkpoint again."
+            )
     require_known_features(manifest.model, f"the bundle {where}")
     return manifest
 

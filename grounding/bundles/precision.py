@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from grounding.detectors.owlvit.towers import EncoderLayer
+from grounding.detectors.layers import EncoderLayer
 from grounding.model.reasoning import GraphLayer
 
 Module = TypeVar("Module", bound=nn.Module)

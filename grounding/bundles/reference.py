@@ -25,9 +25,11 @@ def max_error(got: Arrays, expected: Arrays) -> float:
     for name, values in comparable(expected).items():
         if name not in got or got[name].shape != values.shape or not np.isfinite(got[name]).all():
             return float("inf")
-        worst = max(
-            worst, float((np.abs(got[name] - values) / np.maximum(np.abs(values), 1)).max())
-        )
+        if name.endswith("_views"):  # each element of a unit vector is tiny, right or wrong
+            errors = np.linalg.norm(got[name] - values, axis=-1)
+        else:
+            errors = np.abs(got[name] - values) / np.maximum(np.abs(values), 1)
+        worst = max(worst, float(errors.max()))
     return worst
 
 
@@ -53,8 +55,8 @@ def check_against_reference(engine: Engine, bundle: Bundle, graph: GraphName) ->
         for prefix in (f"{graph}/in/", f"{graph}/out/")
     )
     error = max_error(engine.run(inputs), expected)
-    if error > bundle.manifest.max_error:
+    if error > bundle.manifest.tolerance(graph):
         raise GroundingError(
             f"its {graph} graph differs from the bundle's reference outputs by {error:.3g}, where "
-            f"{bundle.manifest.max_error:g} is allowed"
+            f"{bundle.manifest.tolerance(graph):g} is allowed"
         )

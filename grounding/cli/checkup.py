@@ -19,7 +19,7 @@ from grounding.io.files import cache_folder
 _LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "tokenizers", "torch")
 _CODECS = ("h264", "hevc", "vp9", "libdav1d", "mpeg2video", "mpeg4")
 _CLIP, _SENTENCE = "carphone_pristine.mp4", "a man in a suit"
-_ROOM_BYTES = 2e9
+_ROOM_BYTES = 3e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ def _cache() -> Finding:
     free = shutil.disk_usage(nearest).free
     usable = nearest.is_dir() and os.access(nearest, os.W_OK) and free > _ROOM_BYTES
     remedy = (
-        "" if usable else "; set GROUNDING_CACHE to a folder that can be written, with 2 GB free"
+        "" if usable else "; set GROUNDING_CACHE to a folder that can be written, with 3 GB free"
     )
     return Finding(
         "cache", "ok" if usable else "problem", f"{cache}, {free / 1e9:.0f} GB free{remedy}"

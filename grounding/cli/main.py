@@ -12,6 +12,7 @@ from grounding.cli import (
     demo,
     doctor,
     evaluate,
+    explain,
     export,
     jobs,
     render,
@@ -36,6 +37,7 @@ app = typer.Typer(
 for command in (
     run.run,
     demo.demo,
+    explain.explain,
     status.status,
     results.results,
     report.report,

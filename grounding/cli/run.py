@@ -65,6 +65,9 @@ def run(
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Try failed and partial videos again.")
     ] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Refuse a sentence that has words which nothing can judge.")
+    ] = False,
     address: Annotated[
         str | None, Option(metavar="RAY", help="Join this Ray cluster: HOST:PORT or auto.")
     ] = None,
@@ -101,6 +104,7 @@ def run(
         limit=limit,
         max_failed=max_failed,
         retry_failed=retry_failed or None,
+        strict=strict or None,
         address=address,
         metrics_port=metrics_port,
         metrics_host=metrics_host,

@@ -47,7 +47,7 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     """The detector is prepared only if the data needs it."""
     from functools import cache
 
-    from grounding.bundles.loading import load_phrase_encoder
+    from grounding.bundles.loading import load_text_encoders
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
     from grounding.planning.models import choose_model
@@ -57,5 +57,5 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     model = cache(lambda: choose_model(config.regions.bundle, EngineName.AUTO, step_display))
     return RegionProvider(
         lambda *request: Indexer(model(), job_display, address=config.regions.address)(*request),
-        lambda texts: load_phrase_encoder(model().bundle)(texts),
+        cache(lambda: load_text_encoders(model().bundle)),
     )

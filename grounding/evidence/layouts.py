@@ -2,8 +2,28 @@
 
 import numpy as np
 
-from grounding.geometry import Floats, area, centre, iou, overlap_along, share_inside, sigmoid, size
+from grounding.geometry import (
+    Floats,
+    area,
+    at_least,
+    centre,
+    iou,
+    overlap_along,
+    share_inside,
+    sigmoid,
+    size,
+)
 from grounding.language.meaning import Layout
+
+# Set by hand. Lengths are in sizes of the larger box, and a sharpness is the slope of a sigmoid.
+_SAME_IOU, _SAME_SHARPNESS = 0.75, 20.0
+_TOUCH_FALL, _REST_FALL = 6.0, 3.0  # how fast a fit falls with the gap between the boxes
+_SIZE_SHARPNESS, _HEIGHT_SHARPNESS, _DEPTH_SHARPNESS, _SIDE_SHARPNESS = 2.0, 12.0, 6.0, 8.0
+_HELD_ABOVE = 0.35  # of the holder's height below its middle: a thing any lower is on the ground
+_HELD_OUTSIDE = 0.6  # the fit of a held thing that lies wholly outside the holder's box
+_NARROWEST_SUPPORT = 1.0  # the log of how much narrower a support may be than what rests on it
+_CLOSING_ABOVE, _CLOSING_SHARPNESS = 0.1, 10.0  # sizes a second
+_WEAK_FLOOR = 0.3  # what is left where a sign that boxes show poorly, such as depth, is against
 
 
 class Pairs:
@@ -16,7 +36,9 @@ class Pairs:
         gaps = np.maximum(-self._across, 0), np.maximum(-overlap_along(1, a, b), 0)
         self._gap = np.hypot(*gaps) / self._scale
         self._offset = centre(b) - centre(a)
-        self._distinct = sigmoid(20 * (0.75 - iou(a, b)))  # two boxes of one thing are no pair
+        self._distinct = sigmoid(
+            _SAME_SHARPNESS * (_SAME_IOU - iou(a, b))
+        )  # two boxes of one thing are no pair
 
     def fit(self, layout: Layout) -> Floats:
         return self._fit(layout) * self._distinct
@@ -29,12 +51,19 @@ class Pairs:
             case Layout.NEAR:
                 return near
             case Layout.TOUCHING:
-                return np.exp(-6 * self._gap)
+                return np.exp(-_TOUCH_FALL * self._gap)
             case Layout.HOLDING:
-                smaller = sigmoid(2 * np.log((area(a) + 1e-8) / (area(b) + 1e-8)))
-                raised = sigmoid(12 * (0.35 - offset[..., 1] / (size(a)[..., 1] + 1e-4)))
-                within = 0.6 + 0.4 * share_inside(b, a)
-                return np.exp(-6 * self._gap) * smaller * (0.3 + 0.7 * raised) * within
+                smaller = sigmoid(_SIZE_SHARPNESS * np.log((area(a) + 1e-8) / (area(b) + 1e-8)))
+                raised = sigmoid(
+                    _HEIGHT_SHARPNESS * (_HELD_ABOVE - offset[..., 1] / (size(a)[..., 1] + 1e-4))
+                )
+                within = at_least(_HELD_OUTSIDE, share_inside(b, a))
+                return (
+                    np.exp(-_TOUCH_FALL * self._gap)
+                    * smaller
+                    * at_least(_WEAK_FLOOR, raised)
+                    * within
+                )
             case Layout.ON:
                 return self._rests(a, b, offset[..., 1])
             case Layout.UNDER:
@@ -42,16 +71,27 @@ class Pairs:
             case Layout.INSIDE:
                 return share_inside(a, b)
             case Layout.IN_FRONT | Layout.BEHIND:  # what is nearer stands lower in the picture
-                return near * (0.3 + 0.7 * sigmoid(6 * side * (a[..., 3] - b[..., 3]) / scale))
+                return near * at_least(
+                    _WEAK_FLOOR, sigmoid(_DEPTH_SHARPNESS * side * (a[..., 3] - b[..., 3]) / scale)
+                )
             case Layout.LEFT_OF | Layout.RIGHT_OF:
-                return np.sqrt(near) * sigmoid(8 * side * offset[..., 0] / scale)
+                return np.sqrt(near) * sigmoid(_SIDE_SHARPNESS * side * offset[..., 0] / scale)
             case Layout.NEARING | Layout.LEAVING:
                 heading = offset / (np.linalg.norm(offset, axis=-1, keepdims=True) + 1e-4)
                 closing = (self._velocity * heading).sum(-1) / scale
-                return np.sqrt(near) * (0.3 + 0.7 * sigmoid(10 * side * closing - 1))
+                return np.sqrt(near) * at_least(
+                    _WEAK_FLOOR, sigmoid(_CLOSING_SHARPNESS * (side * closing - _CLOSING_ABOVE))
+                )
 
     def _rests(self, upper: Floats, lower: Floats, drop: Floats) -> Floats:
         widths = size(upper)[..., 0] + 1e-4, size(lower)[..., 0] + 1e-4
         in_line = np.clip(self._across / np.minimum(*widths), 0, 1)
-        wide_enough = sigmoid(2 * (np.log(widths[1] / widths[0]) + 1))
-        return np.exp(-3 * self._gap) * in_line * sigmoid(12 * drop / self._scale) * wide_enough
+        wide_enough = sigmoid(
+            _SIZE_SHARPNESS * (np.log(widths[1] / widths[0]) + _NARROWEST_SUPPORT)
+        )
+        return (
+            np.exp(-_REST_FALL * self._gap)
+            * in_line
+            * sigmoid(_HEIGHT_SHARPNESS * drop / self._scale)
+            * wide_enough
+        )

@@ -1,175 +1,147 @@
-"""The evidence: how well each region matches each phrase, with box geometry and motion."""
+"""The evidence: all that the two models, geometry and logic say of a sentence in a window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import EncodedPhrase, EncodedSentence
-from grounding.evidence.layouts import Pairs
-from grounding.geometry import Floats, area, sigmoid
+from grounding.evidence.calibration import fitted_weights
+from grounding.evidence.clauses import ClauseMatch, match_clause
+from grounding.evidence.colours import is_monochrome
+from grounding.evidence.encoding import EncodedClause, EncodedSentence
+from grounding.evidence.instances import position_penalty
+from grounding.evidence.logic import logic_probability
+from grounding.evidence.phrases import track_mean
+from grounding.evidence.presence import presence_terms, presence_without_views
+from grounding.evidence.relations import motion_fit
+from grounding.geometry import Floats, sigmoid
 from grounding.graph.linking import Graph
-from grounding.graph.tracks import Tracks
-from grounding.language.lexicon import COLOURS, WORN_ON
-from grounding.language.meaning import Layout, Motion
-from grounding.language.values import Phrase
-from grounding.regions.kinds import KINDS
-from grounding.regions.values import ZONES, Regions
+from grounding.language.meaning import Layout, layout_of
+from grounding.language.values import UNSURE_RELATION
 
-_PARTNERS = 4  # the likeliest regions for the other phrase, in each frame
-_ZONE = {name: index for index, name in enumerate(ZONES)}
-_ZONES_OF = {"head": ("head",), "torso": ("torso",), "legs": ("legs",), "body": ("torso", "whole")}
-# Light and cameras move a colour into its neighbours, which therefore count in part.
-_NEIGHBOURS = (
-    "black grey, grey white, red pink, red orange, red brown, orange yellow, orange brown, "
-    "blue purple, purple pink, brown grey, brown yellow, blue black, brown black"
-)
-
-
-def _likeness() -> NDArray[np.float32]:
-    likeness = np.eye(len(COLOURS), dtype=np.float32)
-    for pair in _NEIGHBOURS.split(", "):
-        a, b = map(COLOURS.index, pair.split())
-        likeness[a, b] = likeness[b, a] = 0.25
-    return likeness
-
-
-_LIKENESS = _likeness()
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
-    """One phrase against every region, [N, K] each, in logits."""
-
-    noun: Floats  # the detector's logit for the name, or for the kinds that a question asks
-    description: Floats  # what the whole description adds to that
-    contrast: Floats  # the name against its rivals: man or woman, adult or child
-    colour: Floats  # the named colours in the pixels; 0 where none is named
-    rival: Floats  # by how much some other name fits better, at most 0
-    level: float = 0.0  # how well the description fits the window's people as a whole
-
-    def total(self) -> Floats:
-        return self.noun + self.description + self.colour + (self.contrast + self.rival) / 2
+# In logits, and set by hand. The score's own weights are fitted: see `calibration`.
+_VIEW_WEIGHT = 0.25  # of views against the detector, in telling look-alikes apart
+_FOREIGN_VIEW_WEIGHT = 1.0  # the same where the detector cannot read the sentence
+_ACTION_DROP, _ACTION_SHARPNESS = 1.5, 3.0  # an action ends where its view falls this far at least
+_ANYTHING = 3.0  # of a sentence that only denies, before its denials are judged
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """[N, K] each. Pooled values are means over the region's track."""
+    """[N, K] each, in logits unless a range is given. Pooled values are means over a track."""
 
-    target: Match
-    identity: Floats  # pooled logit: it is the queried thing, by looks alone
-    partner: Floats  # pooled logit: it is the relation's other side
+    # The target, as in `Match`.
+    noun: Floats
+    description: Floats
+    contrast: Floats
+    colour: Floats
+    rival: Floats
+    identity: Floats  # those five, pooled
+    # The main relation. With none, these are 0.
+    partner: Floats  # pooled: the region is the relation's other side
+    partner_seen: Floats  # the best of `partner`, the same for every region
     relation: Floats  # 0 to 1: it lies as the relation says against a likely partner
     contact: Floats  # 0 to 1: it touches a likely partner, whatever the relation
     nearness: Floats  # 0 to 1: it is near one
-    motion: Floats  # 0 to 1: it moves as the sentence says; 1 where that says nothing
-    partner_seen: float | None  # the best partner's logit, if the sentence has one
-    target_is_named: bool = True
+    # Every constraint. Each is 1 or 0, and so does nothing, where the sentence has no such one.
+    holds: Floats  # 0 to 1: all the relations hold, as far as their partners are seen
+    motion: Floats  # 0 to 1: it moves as the sentence says
+    acting: Floats  # 0 to 1: views say that this is when the action holds
+    logic: Floats  # 0 to 1: no denial is true, the counts are right, and listed things are there
+    position: Floats  # at most 0: it is not the one at the place that was asked for
+    view: Floats  # what views add to `identity` in choosing among regions
+    presence: Floats  # the target is there, before the constraints
+    terms: Floats  # [N, K, terms], which gave `presence`; 0 with no views
 
 
-def compute_evidence(graph: Graph, encoded: EncodedSentence) -> Evidence:
-    regions, tracks = graph.regions, graph.tracks
-    if encoded.target:
-        target = _match(graph, encoded.target)
-    else:
-        target = _match_kinds(regions, encoded.meaning.answer_kinds)
-    identity = _pool(target.total(), graph)
-    motion = _motion_fit(regions, tracks, encoded.meaning.motion)
-    if encoded.partner is None:
-        nothing = np.zeros_like(identity)
-        return Evidence(target, identity, nothing, nothing, nothing, nothing, motion, None)
+def compute_evidence(graph: Graph, sentence: EncodedSentence) -> Evidence:
+    """Each track takes the alternative that it fits best."""
 
-    partner = _pool(_match(graph, encoded.partner).total(), graph)
-    seen = float(partner.max())
-    likeliest = np.argsort(-partner, 1)[:, :_PARTNERS]
-    frames = np.arange(len(regions))[:, None]
-    # Any clear bicycle will do as "the bicycle", but people are told apart by small differences.
-    slack = 0.5 if encoded.partner.phrase.is_person else 1.5
-    believed = np.maximum(partner.max(1, keepdims=True) - 0.5, seen - slack)
-    belief = np.exp(np.minimum(partner[frames, likeliest] - believed, 0))[:, None]  # [N, 1, P]
-    if encoded.target is None:  # what is behind the bicycle is not the bicycle
-        identity = identity - np.exp(np.minimum(partner - seen + 0.5, 0))
-    boxes = regions.square_boxes
-    own = boxes[:, :, None], tracks.velocity[:, :, None]
-    other = boxes[frames, likeliest][:, None], tracks.velocity[frames, likeliest][:, None]
-    subject, thing = (own, other) if encoded.parse.target_is_subject else (other, own)
-    pairs = Pairs(subject[0], thing[0], subject[1] - thing[1])
-    relation, contact, nearness = (
-        (belief * pairs.fit(layout)).max(-1)
-        for layout in (encoded.meaning.layout, Layout.TOUCHING, Layout.NEAR)
+    def better(first: Evidence, second: Evidence) -> Evidence:
+        a, b = (
+            track_mean(graph, e.presence + np.log(e.holds * e.logic) + e.position)
+            for e in (first, second)
+        )
+        return _where(a >= b, first, second)
+
+    return reduce(better, (_in_any_light(graph, sentence, c) for c in sentence.alternatives))
+
+
+def _in_any_light(graph: Graph, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
+    """A frame with no colour is asked the clause without its colours."""
+    if encoded.colourless is None or not (grey := is_monochrome(graph.regions)).any():
+        return _of_clause(graph, sentence, encoded)
+    plain = _of_clause(graph, sentence, encoded.colourless)
+    return (
+        plain if grey.all() else _where(grey[:, None], plain, _of_clause(graph, sentence, encoded))
     )
+
+
+def _where(mask: NDArray[np.bool_], first: Evidence, second: Evidence) -> Evidence:
+    pairs = ((getattr(first, f.name), getattr(second, f.name)) for f in fields(Evidence))
+    return Evidence(*(np.where(mask[..., None] if a.ndim > 2 else mask, a, b) for a, b in pairs))
+
+
+def _of_clause(graph: Graph, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
+    clause, meaning, zeros = encoded.clause, encoded.meaning, np.zeros_like(graph.part)
+    match = match_clause(graph, encoded, is_english=sentence.is_english)
+    target, main, views, subject = match.target, match.main_partner, match.views, match.subject
+    # What the verb adds. The sentence's own logit also varies with how well its subject is seen.
+    verb = views.mean - subject.mean if views and subject and meaning.is_action else None
+    presence: Floats
+    if views:
+        terms = presence_terms(graph, match, views, sentence.anyone)
+        presence = terms @ fitted_weights()
+    else:
+        terms, presence = zeros[..., None] * fitted_weights(), presence_without_views(match)
     return Evidence(
-        target, identity, partner, relation, contact, nearness, motion, seen, bool(encoded.target)
+        noun=target.noun,
+        description=target.description,
+        contrast=target.contrast,
+        colour=target.colour,
+        rival=target.rival,
+        identity=match.identity,
+        partner=main.identity if main else zeros,
+        partner_seen=zeros + (main.identity.max() if main else 0),
+        relation=main.fit(meaning.layout) if main else zeros,
+        contact=main.fit(Layout.TOUCHING) if main else zeros,
+        nearness=main.fit(Layout.NEAR) if main else zeros,
+        holds=_relations_hold(graph, match),
+        motion=motion_fit(graph, meaning.motion),
+        acting=zeros + 1 if verb is None else _acting(graph, verb),
+        logic=logic_probability(graph, match),
+        position=position_penalty(graph, match.identity, clause.position)
+        if clause.position
+        else zeros,
+        view=_view_preference(graph, match, zeros if verb is None else verb),
+        presence=zeros + _ANYTHING if clause.is_anything else presence,
+        terms=terms,
     )
 
 
-def _pool(logits: Floats, graph: Graph) -> Floats:
-    """A track's mean logit. It is marked down for few sightings, and for being a part."""
-    tracks, weights = graph.tracks, sigmoid(graph.regions.objectness)
-    return tracks.mean(logits - 2 * graph.part, weights) - 1.5 / tracks.sightings
+def _view_preference(graph: Graph, match: ClauseMatch, verb: Floats) -> Floats:
+    """A box shows its own thing, and the frame the rest of the sentence."""
+    if match.views is None:
+        return np.zeros_like(verb)
+    if not match.is_read:
+        return _FOREIGN_VIEW_WEIGHT * track_mean(graph, match.views.region + match.views.frame)
+    own = match.subject.region if match.subject else 0
+    return _VIEW_WEIGHT * (track_mean(graph, own + match.views.frame) + verb)
 
 
-def _match(graph: Graph, encoded: EncodedPhrase) -> Match:
-    regions = graph.regions
-    vectors = np.stack([encoded.noun, encoded.described, encoded.contrast, encoded.usual], 1)
-    dots = graph.embeddings @ vectors * regions.scale[..., None]
-    description = dots[..., 1] - dots[..., 0]
-    level = 0.0
-    if encoded.phrase.is_person:
-        # Longer texts score lower everywhere, so a description is judged against its average.
-        noun = regions.kinds[..., KINDS.index("person")]
-        weights = sigmoid(noun) ** 2 + 1e-12
-        level = float(((dots[..., 1] - dots[..., 3]) * weights).sum() / weights.sum())
-        description = np.clip(description - (description * weights).sum() / weights.sum(), -3, 1.5)
-    else:
-        noun = dots[..., 0] + regions.shift * regions.scale + np.maximum(description, 0)
-        description = np.minimum(description, 0) / 2
-    return Match(
-        noun,
-        description,
-        np.clip(dots[..., 2], -3, 1),
-        _colour_fit(regions, encoded.phrase),
-        np.minimum(noun - regions.objectness, 0),
-        level,
-    )
+def _relations_hold(graph: Graph, match: ClauseMatch) -> Floats:
+    holds = np.ones_like(match.identity)
+    for relation, partner in zip(match.encoded.clause.parse.relations, match.partners, strict=True):
+        if relation.words and not match.is_place:
+            fit = partner.holds(layout_of(relation))
+            # One that is only known to be around says which thing is meant, but not when.
+            holds = holds * (graph.tracks.best(fit) if relation.words == UNSURE_RELATION else fit)
+    return holds
 
 
-def _match_kinds(regions: Regions, kinds: tuple[str, ...]) -> Match:
-    noun = regions.kinds[..., [KINDS.index(kind) for kind in kinds]].max(-1)
-    nothing = np.zeros_like(noun)
-    return Match(noun, nothing, nothing, nothing, 2 * (noun - regions.objectness))
-
-
-def _colour_fit(regions: Regions, phrase: Phrase) -> Floats:
-    """About 0 where a third of the part has the colour named for it; -2 where none has."""
-    parts: list[tuple[tuple[str, ...], tuple[str, ...], float]] = [
-        (phrase.colours, ("torso", "whole") if phrase.is_person else ("whole",), 1.0)
-    ]
-    for worn in phrase.wears:
-        place = WORN_ON.get(worn.head)
-        if place in _ZONES_OF:
-            parts.append((worn.colours, _ZONES_OF[place], 0.3 if place == "head" else 1.0))
-    fit, total = np.zeros_like(regions.shift), 0.0
-    for colours, zones, weight in parts:
-        if colours:
-            likeness = _LIKENESS[[COLOURS.index(colour) for colour in colours]].max(0)
-            shares = regions.colours[:, :, [_ZONE[zone] for zone in zones]] @ likeness
-            fit += weight * np.log(np.minimum(shares.max(-1) + 0.05, 0.6) / 0.4)
-            total += weight
-    return fit / max(total, 1.0) ** 0.5
-
-
-def _motion_fit(regions: Regions, tracks: Tracks, motion: Motion) -> Floats:
-    pace = tracks.velocity / (np.sqrt(area(regions.square_boxes)) + 0.02)[..., None]
-    speed = np.linalg.norm(pace, axis=-1)
-    match motion:
-        case Motion.ANY:
-            return np.ones_like(speed)
-        case Motion.MOVING:
-            return sigmoid(12 * (speed - 0.15))
-        case Motion.STILL:
-            return sigmoid(12 * (0.3 - speed))
-        case Motion.LEFTWARD:
-            return sigmoid(-12 * pace[..., 0] - 1)
-        case Motion.RIGHTWARD:
-            return sigmoid(12 * pace[..., 0] - 1)
+def _acting(graph: Graph, verb: Floats) -> Floats:
+    """An action holds where its verb's logit is in the upper half of its range along the track."""
+    highest, lowest = graph.tracks.best(verb), -graph.tracks.best(-verb)
+    threshold = np.minimum((highest + lowest) / 2, highest - _ACTION_DROP)
+    return sigmoid(_ACTION_SHARPNESS * (verb - threshold))

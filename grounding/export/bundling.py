@@ -17,7 +17,9 @@ from grounding.bundles.manifest import (
     CHECKPOINT,
     MANIFEST,
     REFERENCE,
+    TOKEN_TABLE,
     TOKENIZER,
+    VIEW_TOKENIZER,
     Bundle,
     GraphName,
     GraphParity,
@@ -27,11 +29,15 @@ from grounding.bundles.manifest import (
 from grounding.bundles.precision import in_half
 from grounding.bundles.reference import pack_references
 from grounding.choices import EngineName, Preset
-from grounding.detectors.owlvit.detection import PhraseEncoder, detector_inputs
+from grounding.detectors.owlvit.detection import detect, detector_inputs
 from grounding.detectors.owlvit.identity import DETECTOR, EMBEDDING
-from grounding.detectors.owlvit.pretrained import load_pretrained
+from grounding.detectors.owlvit.pretrained import load_owlvit
+from grounding.detectors.siglip.embedding import view_inputs
+from grounding.detectors.siglip.identity import VIEW_MODEL
+from grounding.detectors.siglip.pictures import view_batch
+from grounding.detectors.siglip.pretrained import load_siglip
 from grounding.engines.availability import engine_problem
-from grounding.engines.base import Engine
+from grounding.engines.base import Arrays, Engine
 from grounding.engines.pytorch import Torch
 from grounding.errors import GroundingError, InputError
 from grounding.export import parity, quantising
@@ -47,7 +53,8 @@ from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
 
 StepCallback = Callable[[str], None]  # told what is about to be done; called STEPS times
-STEPS = 10
+STEPS = 14
+_LARGE_GRAPHS: tuple[GraphName, ...] = ("detector", "text", "views", "sentences")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,11 +121,13 @@ class Exporter:
         usual = SAMPLINGS[Preset.BALANCED]
         self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
         self._clips = parity.read_excerpts(self._videos, self._sampling, recipe.check_frames)
-        report(f"Loading {DETECTOR.name} (a 613 MB download the first time)")
-        self._pretrained = load_pretrained(regions=recipe.regions)
+        report("Loading OWL-ViT and SigLIP 2 (a 2.1 GB download the first time)")
+        self._owlvit, self._siglip = load_owlvit(regions=recipe.regions), load_siglip()
         self._modules: dict[GraphName, torch.nn.Module] = {
-            "detector": self._pretrained.detector,
-            "text": self._pretrained.text,
+            "detector": self._owlvit.detector,
+            "text": self._owlvit.text,
+            "views": self._siglip.views,
+            "sentences": self._siglip.sentences,
             "relations": RelationLabeller(model.relations),
             "stgrn": model,
         }
@@ -139,24 +148,33 @@ class Exporter:
                 example,
                 folder / f"{name}.onnx",
             )
-        calibration_frames = self._quantise(folder / "detector.onnx")
-        self._pretrained.tokenizer.save(str(folder / TOKENIZER))
+        calibration_frames = self._quantise(folder)
+        self._owlvit.tokenizer.save(str(folder / TOKENIZER))
+        shutil.copyfile(self._siglip.tokenizer, folder / VIEW_TOKENIZER)
+        np.save(folder / TOKEN_TABLE, self._siglip.token_table.half().numpy())
         shutil.copyfile(self._checkpoint, folder / CHECKPOINT)
         # FP16 passes for FP32, so that a job can move between CPUs and GPUs.
-        quantised = (
-            sha256_of(folder / "detector.onnx") if recipe.precision.startswith("int8") else ""
+        detector, views = (
+            sha256_of(folder / name) if recipe.precision.startswith("int8") else ""
+            for name in ("detector.onnx", "views.onnx")
         )
-        for large in ("detector.onnx", "text.onnx"):
-            set_weights_apart(folder / large)
-        detector_hash = _hash(DETECTOR, recipe.regions, quantised)
+        for name in _LARGE_GRAPHS:
+            set_weights_apart(folder / f"{name}.onnx")
+        detector_hash, views_hash = (
+            _hash(DETECTOR, recipe.regions, detector),
+            _hash(VIEW_MODEL, views),
+        )
         manifest = Manifest(
-            hash=_hash(detector_hash, sha256_of(self._checkpoint)),
+            hash=_hash(detector_hash, views_hash, sha256_of(self._checkpoint)),
             detector=DETECTOR,
             detector_hash=detector_hash,
+            view_model=VIEW_MODEL,
+            views_hash=views_hash,
             regions=recipe.regions,
             precision=recipe.precision,
             max_patches=recipe.max_patches,
             max_error=recipe.max_error,
+            max_view_error=recipe.view_tolerance,
             model=self._config,
             shapes=shapes,
             calibration_frames=calibration_frames,
@@ -176,17 +194,23 @@ class Exporter:
         graphs, cases = {}, {}
         for name in self._modules:
             self._report(f"Checking the {name} graph against PyTorch")
-            worst = 0.0
+            worst, allowed, shapes = (
+                0.0,
+                bundle.manifest.tolerance(name),
+                bundle.manifest.shapes[name],
+            )
             for size in SIZES:
-                inputs = parity.check_inputs(bundle.manifest.shapes[name], size, self._clips[0][0])
+                if size == "largest" and all(s.largest == s.usual for s in shapes.values()):
+                    continue
+                inputs = parity.check_inputs(shapes, size, self._clips[0][0])
                 error, speed_up, outputs = parity.compare_graph(
                     exported[name], reference[name], inputs
                 )
-                if error > self._recipe.max_error:
+                if error > allowed:
                     raise _refusal(
                         f"its {name} graph differs from PyTorch by {error:.3g} at the {size} "
                         "shape, "
-                        f"and the recipe allows {self._recipe.max_error:g}"
+                        f"and the recipe allows {allowed:g}"
                     )
                 worst = max(worst, error)
                 if size == "usual":
@@ -197,11 +221,11 @@ class Exporter:
             )
 
         self._report("Checking the tubes against PyTorch")
-        sides = [
-            parity.Engines(e, PhraseEncoder(e["text"], bundle.folder / TOKENIZER))
-            for e in (exported, reference)
-        ]
-        ious = parity.compare_tubes(sides[0], sides[1], self._config, self._clips, self._sentences)
+        expected, got = (
+            parity.best_tubes(bundle, engines, self._clips, self._sampling, self._sentences)
+            for engines in (reference, exported)
+        )
+        ious = parity.compare_tubes(expected, got)
         tube_iou = float(np.mean(ious))
         if tube_iou < self._recipe.min_tube_iou:
             raise _refusal(
@@ -215,21 +239,29 @@ class Exporter:
         (bundle.folder / MANIFEST).write_text(manifest.model_dump_json(indent=1))
         return manifest
 
-    def _quantise(self, detector: Path) -> int:
-        """Returns the number of frames that it was calibrated on."""
+    def _quantise(self, folder: Path) -> int:
+        """Returns the number of frames that the detector was calibrated on."""
+        detector, views = folder / "detector.onnx", folder / "views.onnx"
         if self._recipe.precision == "int8-dynamic":
-            quantising.quantise_dynamic(detector, detector)
+            for graph in (detector, views):
+                quantising.quantise_dynamic(graph, graph)
         if self._recipe.precision != "int8-static":
             return 0
         clips = parity.read_excerpts(self._videos, self._sampling, self._recipe.calibration_frames)
-        frames = [
-            {name: values[row : row + 1] for name, values in detector_inputs(chunk).items()}
-            for clip in clips
-            for chunk in clip
-            for row in range(len(chunk.pixels))
-        ]
+        frames, pictures, engine = [], [], Torch(self._owlvit.detector)
+        for chunk in (chunk for clip in clips for chunk in clip):
+            frames += _one_by_one(detector_inputs(chunk))
+            pictures += _one_by_one(
+                view_inputs(view_batch(chunk, detect(engine, chunk), self._sampling))
+            )
         quantising.quantise_static(detector, detector, frames)
+        quantising.quantise_static(views, views, pictures)
         return len(frames)
+
+
+def _one_by_one(batch: Arrays) -> list[Arrays]:
+    rows = range(len(next(iter(batch.values()))))
+    return [{name: values[row : row + 1] for name, values in batch.items()} for row in rows]
 
 
 def _hash(*parts: object) -> str:

@@ -2,24 +2,23 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from grounding.bundles.manifest import GraphName
+from grounding.bundles.loading import load_text_encoders
+from grounding.bundles.manifest import Bundle, GraphName
 from grounding.bundles.reference import max_error
-from grounding.detectors.owlvit.detection import detect
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
-from grounding.evidence.encoding import TextEncoder, encode_sentences
+from grounding.evidence.encoding import encode_sentences
 from grounding.export.shapes import Size, seeded_inputs
 from grounding.geometry import iou
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.io.storage import Location
-from grounding.language.parsing import parse
-from grounding.model.config import ModelConfig
+from grounding.language.reading import read_sentence
 from grounding.model.grounder import Trained
+from grounding.search.looking import look_in_process
 from grounding.search.video import in_process, search_video
 from grounding.tubes.joining import TubeLimits
 from grounding.tubes.values import Tube
@@ -45,14 +44,6 @@ _CLEAR_SCORE = 0.4  # the best tube of something absent is arbitrary, and any no
 Excerpt = list[FrameChunk]
 
 
-@dataclass(frozen=True, slots=True)
-class Engines:
-    """One of the two things compared."""
-
-    engines: Mapping[GraphName, Engine]
-    encode: TextEncoder
-
-
 def read_excerpts(videos: Sequence[Location], sampling: Sampling, frames: int) -> list[Excerpt]:
     """About `frames` frames in all, from the starts of videos spread through the list."""
     count = min(len(videos), -(-frames // CHUNK_FRAMES))
@@ -72,12 +63,12 @@ def read_excerpts(videos: Sequence[Location], sampling: Sampling, frames: int) -
 
 
 def check_inputs(ranges: Mapping[str, ShapeRange], size: Size, pictures: FrameChunk) -> Arrays:
-    """Seeded inputs, with real pictures for the detector: noise would say little of its errors."""
+    """Seeded inputs, with real pictures: noise would say little of the errors on those."""
     inputs = seeded_inputs(ranges, size)
-    if "frames" in inputs:
-        batch, height, width, _ = inputs["frames"].shape
+    for name in inputs.keys() & {"frames", "pictures"}:
+        batch, height, width, _ = inputs[name].shape
         chosen = np.linspace(0, len(pictures.pixels) - 1, batch + 2).astype(int)[1:-1]
-        inputs["frames"] = np.stack(
+        inputs[name] = np.stack(
             [
                 np.asarray(Image.fromarray(pictures.pixels[i]).resize((width, height)))
                 for i in chosen
@@ -97,15 +88,8 @@ def compare_graph(
     return max_error(got, expected), (between - started) / (time.perf_counter() - between), expected
 
 
-def compare_tubes(
-    exported: Engines,
-    reference: Engines,
-    config: ModelConfig,
-    clips: Sequence[Excerpt],
-    sentences: Sequence[str],
-) -> list[float]:
+def compare_tubes(expected: Sequence[Tube], got: Sequence[Tube]) -> list[float]:
     """The IoU of the best tubes, for each clip and each sentence that the reference finds there."""
-    expected, got = (_best_tubes(side, config, clips, sentences) for side in (reference, exported))
     least = min(_CLEAR_SCORE, max(tube.score for tube in expected))
     return [tube_iou(a, b) for a, b in zip(expected, got, strict=True) if a.score >= least]
 
@@ -116,19 +100,21 @@ def tube_iou(a: Tube, b: Tube) -> float:
     return float(np.nan_to_num(total) / (len(a.frames) + len(b.frames) - len(shared)))
 
 
-def _best_tubes(
-    side: Engines, config: ModelConfig, clips: Sequence[Excerpt], sentences: Sequence[str]
+def best_tubes(
+    bundle: Bundle,
+    engines: Mapping[GraphName, Engine],
+    clips: Sequence[Excerpt],
+    sampling: Sampling,
+    sentences: Sequence[str],
 ) -> list[Tube]:
-    encoded, limits = (
-        encode_sentences([parse(sentence) for sentence in sentences], side.encode),
-        TubeLimits(),
-    )
-    search = in_process(
-        Trained(config, side.engines["relations"], side.engines["stgrn"]), encoded, limits
-    )
+    """For each clip and each sentence."""
+    encoders, limits = load_text_encoders(bundle, engines.__getitem__), TubeLimits()
+    encoded = encode_sentences([read_sentence(sentence) for sentence in sentences], encoders)
+    grounder = Trained(bundle.manifest.model, engines["relations"], engines["stgrn"])
+    search = in_process(grounder, encoded, limits)
     tubes = []
     for clip in clips:
-        regions = (detect(side.engines["detector"], chunk) for chunk in clip)
+        regions = look_in_process(clip, sampling, engines["detector"], engines["views"])
         found = search_video(
             regions, dict.fromkeys(range(len(encoded)), WHOLE_VIDEO), search, limits
         )

@@ -1,4 +1,4 @@
-"""INT8 for the detector's encoder. The patch embedding, attention products and heads stay FP32."""
+"""INT8 for an image tower's encoder. The patch embedding, attention and heads stay FP32."""
 
 import logging
 import re

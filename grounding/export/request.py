@@ -13,7 +13,7 @@ from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.export.recipe import read_recipe
 from grounding.io.storage import Location
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.model.default import DEFAULT_CHECKPOINT
 from grounding.video.finding import find_videos
 
@@ -54,7 +54,7 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
     )
 
     for sentence in request.sentences:
-        parse(sentence)
+        read_sentence(sentence)
     place = Location.parse(request.output)
     require_bundle_or_nothing(place)
     videos = [video.location for video in find_videos(request.videos).videos]

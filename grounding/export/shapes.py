@@ -10,6 +10,8 @@ import numpy as np
 
 from grounding.bundles.manifest import GraphName
 from grounding.detectors.owlvit.detection import TEXT_BATCH
+from grounding.detectors.siglip.embedding import SENTENCE_TEXTS
+from grounding.detectors.siglip.identity import TOKENS, VIEW_PX, WIDTH
 from grounding.engines.base import Arrays, ShapeRange
 from grounding.graph.edges import NO_EDGE, REACH
 from grounding.graph.windows import WINDOW_FRAMES
@@ -17,7 +19,12 @@ from grounding.language.values import MAX_WORDS
 from grounding.language.vocabulary import RESERVED_IDS
 from grounding.model.config import LABELS, ModelConfig
 from grounding.model.grounder import SENTENCE_BATCH
-from grounding.model.inputs import FRAME_EVIDENCE, FRAME_FEATURES, REGION_EVIDENCE, REGION_FEATURES
+from grounding.model.inputs import (
+    FRAME_EVIDENCE,
+    FRAME_FEATURES,
+    REGION_FEATURES,
+    region_evidence_width,
+)
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
 Size = Literal["smallest", "usual", "largest"]
@@ -32,7 +39,7 @@ def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
         "boxes_xyxy": (1, *nodes, 4),
     }
     evidence: Axes = {
-        "clues": ("sentences", *nodes, REGION_EVIDENCE),
+        "clues": ("sentences", *nodes, region_evidence_width(config)),
         "frame_clues": ("sentences", "frames", FRAME_EVIDENCE),
         "prior_clip_logits": ("sentences", "frames", clips),
         "prior_offsets": ("sentences", "frames", clips, 2),
@@ -41,6 +48,8 @@ def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
     by_graph: dict[GraphName, Axes] = {
         "detector": {"frames": ("batch", "height", "width", 3), "sizes_px": ("batch", 2)},
         "text": {"token_ids": ("phrases", "tokens")},
+        "views": {"pictures": ("batch", VIEW_PX, VIEW_PX, 3), "boxes_xyxy": ("batch", regions, 4)},
+        "sentences": {"token_vectors": ("texts", TOKENS, WIDTH)},
         "relations": window,
         "stgrn": {
             "features": window["features"],
@@ -64,6 +73,7 @@ def shape_ranges(axes: Axes, max_batch: int) -> dict[str, ShapeRange]:
         "height": (least, 384, most),
         "width": (least, 640, most),
         "phrases": (1, 16, TEXT_BATCH),
+        "texts": (1, 2, SENTENCE_TEXTS),
         "tokens": (3, 8, 16),
         "frames": (1, 80, WINDOW_FRAMES),
         "sentences": (1, 4, SENTENCE_BATCH),
@@ -87,7 +97,7 @@ def seeded_inputs(ranges: Mapping[str, ShapeRange], size: Size) -> Arrays:
     for name, shapes in ranges.items():
         shape = getattr(shapes, size)
         match name:
-            case "frames":
+            case "frames" | "pictures":
                 values = rng.integers(0, 256, shape, np.uint8)
             case "sizes_px":
                 values = np.tile(

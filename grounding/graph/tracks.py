@@ -12,9 +12,31 @@ from numpy.typing import NDArray
 from grounding.geometry import Floats, area, centre, size
 from grounding.regions.values import Regions
 
-_LONGEST_GAP_S = 1.7
-_MOST_COST = 2.6
+_LONGEST_GAP_S = 1.7  # a track that is unseen for longer has ended
 _MEMORY = 0.6  # the weight of a track's past appearance against each new sighting's
+_FIRST_DRIFT = 0.7  # of a track's first move, which is its least sure, expected to go on
+_LEAST_SCALE = 0.1  # picture heights added to a box's size, so that a tiny one may still move
+_CAMERA_WITNESSES = 3  # the easy matches that it takes to measure the camera's move
+
+
+@dataclass(frozen=True, slots=True)
+class TrackCosts:
+    """What it costs to continue a track with a region. Set by hand, on the evaluation videos."""
+
+    appearance: float = 5.0  # for each unit of cosine distance; higher splits at changes of pose
+    colour: float = 2.5  # likewise between colour histograms; higher splits at changes of light
+    size: float = 0.6  # for each factor of e in width or height
+    objectness: float = 0.15  # for each logit of difference
+    gap: float = 0.4  # for each second that the track was unseen
+    distance: float = 0.9  # for each box size away from where the track was expected
+    raw_distance: float = 2.0  # for each picture height, while the camera's move is not yet known
+    limit: float = 2.6  # beyond this a new track starts; higher swaps look-alikes
+    # A region that looks more like the track than any other does, by this margin, pays this share.
+    clear_margin: float = 0.4
+    clear_share: float = 0.7
+
+
+_COSTS = TrackCosts()
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +58,12 @@ class Tracks:
     def change(self, values: Floats) -> Floats:
         """[N, K]: each value less that of the sighting before."""
         return values - values.ravel()[self.before]
+
+    def best(self, values: Floats) -> Floats:
+        """[N, K]: each region gets the highest value of its track."""
+        peaks = np.full(self.count, -np.inf, values.dtype)
+        np.maximum.at(peaks, self.ids.ravel(), values.ravel())
+        return peaks[self.ids]
 
     def total(self, values: Floats) -> NDArray[np.float64]:
         """[N, K] summed over each track."""
@@ -74,22 +102,21 @@ def track_regions(regions: Regions) -> Tracks:
             continue
         gaps_s = (regions.times_s[frame] - times_s[live]).astype(np.float32)[:, None]
         unlike = (
-            5.0 * (1 - appearance[live] @ appearance[new].T)
-            + 2.5 * (1 - colours[live] @ colours[new].T)
-            + 0.6 * np.abs(np.log(sizes[live, None] / sizes[new])).sum(-1)
-            + 0.15 * np.abs(strength[live, None] - strength[new])
-            + 0.4 * (gaps_s - step_s)
+            _COSTS.appearance * (1 - appearance[live] @ appearance[new].T)
+            + _COSTS.colour * (1 - colours[live] @ colours[new].T)
+            + _COSTS.size * np.abs(np.log(sizes[live, None] / sizes[new])).sum(-1)
+            + _COSTS.objectness * np.abs(strength[live, None] - strength[new])
+            + _COSTS.gap * (gaps_s - step_s)
         )
         offsets = places[new] - places[live, None]  # [live, K, 2]
         camera = _camera_shift(unlike, offsets, gaps_s[:, 0] <= step_s + 1e-6)
         places[live] += camera
         surprise = offsets - camera - (drift[live] * np.minimum(gaps_s, 1))[:, None]
-        distance = np.linalg.norm(surprise, axis=-1) / (scales[live, None] + 0.1)
-        costs = unlike + 0.9 * distance
-        # A region that looks far more like the track than any other does may be further away.
-        costs[unlike < np.sort(unlike, 1)[:, 1:2] - 0.4] *= 0.7
-        rows, columns = linear_sum_assignment(np.minimum(costs, _MOST_COST))
-        kept = costs[rows, columns] < _MOST_COST
+        distance = np.linalg.norm(surprise, axis=-1) / (scales[live, None] + _LEAST_SCALE)
+        costs = unlike + _COSTS.distance * distance
+        costs[unlike < np.sort(unlike, 1)[:, 1:2] - _COSTS.clear_margin] *= _COSTS.clear_share
+        rows, columns = linear_sum_assignment(np.minimum(costs, _COSTS.limit))
+        kept = costs[rows, columns] < _COSTS.limit
         rows, columns = rows[kept], columns[kept]
         old, now = live[rows], new[columns]
 
@@ -97,7 +124,9 @@ def track_regions(regions: Regions) -> Tracks:
         moves[now] = (places[now] - places[old]) / gaps_s[rows]
         started = ids[old] == old
         moves[old[started]] = moves[now[started]]
-        drift[now] = np.where(started[:, None], 0.7 * moves[now], (drift[old] + moves[now]) / 2)
+        drift[now] = np.where(
+            started[:, None], _FIRST_DRIFT * moves[now], (drift[old] + moves[now]) / 2
+        )
         for memory in (appearance, colours):
             blend = _MEMORY * memory[old] + (1 - _MEMORY) * memory[now]
             memory[now] = blend / (np.linalg.norm(blend, axis=1, keepdims=True) + 1e-6)
@@ -116,9 +145,9 @@ def track_regions(regions: Regions) -> Tracks:
 
 def _camera_shift(unlike: Floats, offsets: Floats, recent: NDArray[np.bool_]) -> Floats:
     """The median move of the regions that are easy to match: most of them are background."""
-    costs = unlike + 2 * np.linalg.norm(offsets, axis=-1)
+    costs = unlike + _COSTS.raw_distance * np.linalg.norm(offsets, axis=-1)
     rows, columns = np.arange(len(costs)), costs.argmin(1)
-    sure = recent & (costs.argmin(0)[columns] == rows) & (unlike[rows, columns] < _MOST_COST / 2)
-    if sure.sum() < 3:
+    sure = recent & (costs.argmin(0)[columns] == rows) & (unlike[rows, columns] < _COSTS.limit / 2)
+    if sure.sum() < _CAMERA_WITNESSES:
         return np.zeros(2, np.float32)
     return np.asarray(np.median(offsets[rows[sure], columns[sure]], axis=0))

@@ -1,14 +1,18 @@
 """Local files that appear whole or not at all, their hashes, and where caches live."""
 
+import contextlib
 import hashlib
 import os
 import re
+import time
 import uuid
 from pathlib import Path
 
 import platformdirs
 
 SCRATCH_NAME = re.compile(r"\.[0-9a-f]{32}\.tmp")  # of a file that `write_whole` had not finished
+_LARGE_BYTES = 16 << 20
+_COARSEST_CLOCK_S = 2.0  # a file that is newer could change again under the same date
 
 
 def cache_folder() -> Path:
@@ -32,3 +36,18 @@ def write_whole(path: Path, data: bytes, *, scratch: Path | None = None) -> None
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remembered_sha256(path: Path) -> str:
+    """A large file is read again only if it has been written to since it was last hashed."""
+    stat = path.stat()
+    if stat.st_size < _LARGE_BYTES or time.time() - stat.st_ctime < _COARSEST_CLOCK_S:
+        return sha256_of(path)
+    state = (path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    note = cache_folder() / "hashes" / hashlib.sha256(repr(state).encode()).hexdigest()
+    with contextlib.suppress(OSError):
+        return note.read_text()
+    digest = sha256_of(path)
+    with contextlib.suppress(OSError):  # the cache may be read-only
+        write_whole(note, digest.encode())
+    return digest

@@ -1,6 +1,6 @@
 """The words that the tagger knows: function words, common verbs and adjectives.
 
-Nouns are not listed. A word that is nothing else is a noun, so any object can be asked for.
+Nouns are not listed: a word that is nothing else is taken for one.
 """
 
 
@@ -50,19 +50,21 @@ _CLOSED = {
     "DT": "a an the this these those another some any each every all both its his her their my our "
     "your",
     "NO": "no",
-    "CD": "one two three four five six seven eight nine ten several many few",
+    "CD": "one two three four five six seven eight nine ten eleven twelve several many few "
+    "multiple",
     "IN": "in on at by with without to from of for into onto over under above below beneath "
     "underneath behind beside besides near nearby between among inside outside towards toward "
     "through across along alongside around against past up down off out away after before during "
     "upon atop within beyond about like opposite",
-    "CC": "and or but & /",
+    "CC": "and or nor but &",
     "WP": "who whom what which whose that",
     "WRB": "where when while as how why whenever then",
     "EX": "there",
     "BE": "is are was were be been being am 're",
     "DO": "does do did can could will would may might should",
     "PRP": "it him them me us you i we itself himself herself themselves",
-    "RB": "not n't outdoors indoors here very just also still now together again forward forwards "
+    "RB": "not never neither either outdoors indoors here very just also still now together again "
+    "forward forwards "
     "backward backwards ahead upstairs downstairs please alone currently almost always",
     "POS": "'s '",
 }
@@ -77,6 +79,7 @@ ADJECTIVES = frozenset(COLOUR_OF) | words("""
     nearest closest leftmost rightmost foremost empty full open wet dry dirty clean bald curly naked
     shirtless barefoot wooden plastic electric transparent fluffy furry shiny cute pretty beautiful
     happy sad angry lovely ugly curious friendly chubby heavy fast slow high low male female indoor
+    largest biggest smallest tallest shortest topmost farthest furthest single lone
     outdoor visible present asleep casual formal square giant
 """)
 
@@ -167,4 +170,21 @@ PLACES = words("""
     scene picture frame video image clip view edge side left right middle centre center corner day
     night contest competition party match game outdoor indoor outside inside
 """)
-QUANTITIES = words("group pair couple bunch herd flock crowd pack piece kind type sort lot")
+# The least number of things that a word asks for. After one of these, "of" leads to the thing.
+QUANTITIES = {
+    name: least
+    for least, names in {
+        1: "piece kind type sort",
+        2: "pair couple",
+        3: "group bunch herd flock pack lot lots number several many few multiple",
+        5: "crowd",
+    }.items()
+    for name in names.split()
+}
+NUMBERS = {
+    name: number
+    for number, name in enumerate(
+        "one two three four five six seven eight nine ten eleven twelve".split(), 1
+    )
+}
+DENIED = "not_"  # put before a colour word that the sentence denies

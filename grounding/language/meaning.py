@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from grounding.language.lexicon import words
-from grounding.language.values import Parse
+from grounding.language.values import Parse, Phrase, Relation
 
 
 class Layout(StrEnum):
@@ -73,7 +73,7 @@ _PREPOSITION_LAYOUTS = _by_word(
 )
 _MOVING = words("""
     walk run jog race move go come jump leap hop fly cycle skate ski surf gallop crawl
-    roll slide chase cross pass overtake dance spin twirl swim enter exit fall
+    roll slide chase cross pass overtake dance spin twirl swim enter exit
 """)
 _STARTS = words("grab grasp catch pick take lift raise board")
 _ENDS = words("release throw toss drop put")
@@ -94,23 +94,38 @@ class Meaning:
     layout: Layout
     phase: Phase
     motion: Motion  # of the target
+    is_action: bool  # the target does something that involves no other thing, or only a person
     answer_kinds: tuple[str, ...]  # for a question; empty where the target is named
 
 
 def interpret(parse: Parse) -> Meaning:
-    layout = _layout(parse)
-    return Meaning(layout, _phase(parse.relation), _motion(parse), _answer_kinds(parse, layout))
+    layout = _layout(parse.relation, parse.partner, parse.target_is_subject)
+    return Meaning(
+        layout,
+        _phase(parse.relation),
+        _motion(parse),
+        _is_action(parse),
+        _answer_kinds(parse, layout),
+    )
 
 
-def _layout(parse: Parse) -> Layout:
+def layout_of(relation: Relation) -> Layout:
+    return _layout(relation.words, relation.partner, relation.target_is_subject)
+
+
+def is_geometric(word: str) -> bool:
+    """Do boxes say something about this verb or preposition?"""
+    return word in _VERB_LAYOUTS or word in _PREPOSITION_LAYOUTS or word in _MOVING | _STILL
+
+
+def _layout(relation: tuple[str, ...], partner: Phrase | None, target_is_subject: bool) -> Layout:
     """The last word that implies a layout decides: "sits on", "is walking towards"."""
-    relation = parse.relation
     if relation[-2:] == ("play", "with"):
         return Layout.NEAR
     for word in reversed(relation):
         layout = _PREPOSITION_LAYOUTS.get(word) or _VERB_LAYOUTS.get(word)
-        if layout is Layout.HOLDING and parse.partner and parse.partner.is_person:
-            return Layout.TOUCHING if parse.target_is_subject else layout
+        if layout is Layout.HOLDING and partner and partner.is_person:
+            return Layout.TOUCHING if target_is_subject else layout
         if layout:
             return layout
     return Layout.NEARING if relation[-1:] == ("to",) and relation[0] in _MOVING else Layout.NEAR
@@ -125,7 +140,7 @@ def _phase(relation: tuple[str, ...]) -> Phase:
 def _motion(parse: Parse) -> Motion:
     if not parse.target_is_subject:
         return Motion.ANY
-    verbs = [i for i, token in enumerate(parse.tokens) if token.tag.startswith("VB")]
+    verbs = [i for i, token in enumerate(parse.tokens) if token.is_verb]
     own = [i for i in verbs if parse.tokens[i].lemma in (_MOVING | _STILL) & set(parse.relation)]
     if not own:
         return Motion.ANY
@@ -136,6 +151,14 @@ def _motion(parse: Parse) -> Motion:
         if word in ("left", "right") and before in ("to", "towards", "from"):
             return Motion.LEFTWARD if (word == "left") != (before == "from") else Motion.RIGHTWARD
     return Motion.MOVING
+
+
+def _is_action(parse: Parse) -> bool:
+    verbs = [t for t in parse.tokens if t.is_verb and t.lemma not in ("wear", "dress")]
+    is_doer = parse.target_is_subject and parse.asks != "what"
+    return (
+        bool(verbs) and is_doer and all(relation.partner.is_person for relation in parse.relations)
+    )
 
 
 def _answer_kinds(parse: Parse, layout: Layout) -> tuple[str, ...]:

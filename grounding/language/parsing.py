@@ -1,22 +1,28 @@
 """A sentence's queried phrase, its relation and its other phrases, from NLTK's chunker."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from nltk import RegexpParser, Tree
 
-from grounding.errors import InputError
 from grounding.language import lexicon
-from grounding.language.tagging import tag
-from grounding.language.values import MAX_WORDS, Parse, Phrase, Token
+from grounding.language.values import (
+    MOST_COUNTED,
+    UNSURE_RELATION,
+    Count,
+    Parse,
+    Phrase,
+    Relation,
+    Token,
+)
 
 _CHUNKER = RegexpParser(r"""
     ADJ: {<JJ>+(<CC|PUNCT><JJ>+)*}
     NP: {<DT|NO>*<CD>?<ADJ>?<NN|NNS>+(<POS><ADJ>?<NN|NNS>+)*}
         {<DT|NO|CD>*<ADJ>}
 """)
-_DRESSING = {("in",), ("with",), ("wear",), ("dress", "in"), ("have",), ("without",), ()}
+_DRESSING = {("in",), ("with",), ("wear",), ("dress", "in"), ("have",), ()}
 _BY_HAND = {("of",), ("with",), ("to",)}
 
 
@@ -24,22 +30,34 @@ _BY_HAND = {("of",), ("with",), ("to",)}
 class _Mention:
     lead: list[Token]  # the verbs and prepositions since the phrase before
     phrase: Phrase
-    index: int
+    index: int  # of its noun
+    end: int  # of its tokens, clothes included
 
 
-def parse(sentence: str) -> Parse:
-    tokens = tag(sentence)
-    if len(tokens) > MAX_WORDS:
-        raise InputError(f"the sentence has {len(tokens)} words; the limit is {MAX_WORDS}")
-    if not any(re.search(r"[^\W_]", token.word) for token in tokens):
-        raise InputError(f"the sentence {sentence!r} has no words")
+def noun_phrases(tokens: Sequence[Token]) -> list[range]:
+    """Where each stands among the tokens."""
+    spans, position = [], 0
+    for node in _CHUNKER.parse([(token.word, token.tag) for token in tokens]) if tokens else ():
+        length = len(node.leaves()) if isinstance(node, Tree) else 1
+        spans += [range(position, position + length)] if isinstance(node, Tree) else []
+        position += length
+    return spans
+
+
+def target_end(tokens: list[Token]) -> int:
+    """Where the first thing's description ends, clothes included."""
+    mentions, _ = _mentions(tokens)
+    return mentions[0].end if mentions else 0
+
+
+def parse(tokens: list[Token]) -> Parse:
     mentions, tail = _mentions(tokens)
     wh_index = _question_word(tokens)
     if wh_index is not None:
         return _question(tokens, wh_index, None, mentions, tail)
     if not mentions:  # a lone verb, or words of another language: let the detector try them all
         whole = Phrase(" ".join(token.word for token in tokens), tokens[-1].word)
-        return Parse(tuple(tokens), len(tokens) - 1, None, whole, (), True, None, ())
+        return Parse(tuple(tokens), len(tokens) - 1, None, whole, (), True, None)
     first, *rest = mentions
     if tokens[0].word in ("which", "what"):
         return _question(tokens, first.index, first.phrase, rest, tail)
@@ -83,14 +101,16 @@ def _question(
 def _relate(
     tokens: list[Token], index: int, target: Phrase | None, rest: list[_Mention], tail: list[Token]
 ) -> Parse:
-    """The target comes first, and the partner is the first later phrase that is not a place."""
+    """The target comes first, and the partner is the first later thing that it is not merely in."""
     things = [mention for mention in rest if mention.phrase.head not in lexicon.PLACES]
     if not things:
-        verbs = next((m.lead for m in rest if any(t.tag.startswith("VB") for t in m.lead)), tail)
+        verbs = next((m.lead for m in rest if any(t.is_verb for t in m.lead)), tail)
         relation = _lemmas(verbs or (rest[0].lead if rest else []))
         return _assemble(tokens, index, target, relation, True, None, rest)
-    partner = things[0]
-    relation = _lemmas(partner.lead)
+    # In "a boy in a classroom holding a book", the book says more of where the boy is.
+    partner = next((m for m in things if _lemmas(m.lead) not in (("in",), ("at",))), things[0])
+    is_listed = any(t.tag in ("CC", "PUNCT") for t in partner.lead)
+    relation = _lemmas(partner.lead) or (() if is_listed else UNSURE_RELATION)
     passive = relation[-1:] == ("by",) and any(t.tag == "VBN" for t in partner.lead)
     passive = passive and relation[0] not in ("park", "stand", "sit", "stop", "walk", "pass")
     others = [mention for mention in rest if mention is not partner]
@@ -110,30 +130,54 @@ def _assemble(
     asks: Literal["who", "what"] | None = None
     if target is None:
         asks = "what" if tokens[index].word == "what" else "who"
-    context = tuple(mention.phrase for mention in others)
-    return Parse(tuple(tokens), index, asks, target, relation, target_is_subject, partner, context)
+    places = tuple(m.phrase for m in others if m.phrase.head in lexicon.PLACES)
+    further = tuple(
+        Relation(
+            _own_words(mention.lead, is_listed=not relation)
+            if target_is_subject
+            else UNSURE_RELATION,
+            mention.phrase,
+        )
+        for mention in others
+        if mention.phrase.head not in lexicon.PLACES
+    )
+    return Parse(
+        tuple(tokens), index, asks, target, relation, target_is_subject, partner, places, further
+    )
+
+
+def _own_words(lead: list[Token], *, is_listed: bool) -> tuple[str, ...]:
+    """A later relation may be of an earlier partner, as in "a man holds a dog on a lead".
+
+    All that is sure then is that its thing is near. A verb points back to the target, and so does
+    an "and" in a list that the target began.
+    """
+    is_sure = any(t.is_verb for t in lead) or (
+        is_listed and any(t.tag in ("CC", "PUNCT") for t in lead)
+    )
+    return _lemmas(lead) if is_sure and not any(t.tag == "WP" for t in lead) else UNSURE_RELATION
 
 
 def _lemmas(lead: list[Token]) -> tuple[str, ...]:
-    return tuple(t.lemma for t in lead if t.tag.startswith("VB") or t.tag == "IN")
+    return tuple(t.lemma for t in lead if t.is_verb or t.tag == "IN")
 
 
 def _mentions(tokens: list[Token]) -> tuple[list[_Mention], list[Token]]:
     """The noun phrases in order, with clothes folded into their wearers, and the words after."""
     mentions: list[_Mention] = []
-    lead: list[Token] = []
     position = 0
-    for node in _CHUNKER.parse([(token.word, token.tag) for token in tokens]):
-        length = len(node.leaves()) if isinstance(node, Tree) else 1
-        chunk, position = tokens[position : position + length], position + length
-        if not isinstance(node, Tree):
-            lead += chunk
-            continue
-        phrase, link = _phrase(chunk), _lemmas(lead)
+    for span in noun_phrases(tokens):
+        lead, chunk, position = (
+            tokens[position : span.start],
+            tokens[span.start : span.stop],
+            span.stop,
+        )
+        phrase, link = phrase_of(chunk), _lemmas(lead)
         last = mentions[-1] if mentions else None
         bare = chunk[-1].tag == "JJ" and phrase.head not in lexicon.PLACES
-        if last and link == ("of",) and last.phrase.head in lexicon.QUANTITIES:
-            last.phrase, last.index = phrase, position - 1
+        if last and link == ("of",) and tokens[last.index].word in lexicon.QUANTITIES:
+            count = Count(lexicon.QUANTITIES[tokens[last.index].word])
+            last.phrase, last.index = replace(phrase, count=count), position - 1
         elif last and last.lead and last.phrase.text in ("hand", "hands") and link in _BY_HAND:
             last.phrase, last.index = phrase, position - 1  # "holds the hand of a child"
         elif (
@@ -141,29 +185,35 @@ def _mentions(tokens: list[Token]) -> tuple[list[_Mention], list[Token]]:
             and link in _DRESSING
             and (phrase.head in lexicon.WORN_ON or (bare and link) or link == ("wear",))
         ):
-            if link != ("without",) and not any(
-                t.tag == "NO" or t.word == "not" for t in lead + chunk
-            ):
-                worn = (
-                    Phrase(f"{phrase.text} clothes", "clothes", phrase.colours) if bare else phrase
-                )
-                last.phrase = replace(last.phrase, wears=(*last.phrase.wears, worn))
-        elif last and bare and not link:  # "the car is red"
-            text, colours = (
-                f"{phrase.text} {last.phrase.text}",
-                phrase.colours + last.phrase.colours,
+            worn = phrase
+            if bare:
+                worn = replace(phrase, text=f"{phrase.text} clothes".strip(), head="clothes")
+            # In "a man on a horse wearing a hat", the hat is the man's.
+            wearer = next(
+                (m for m in reversed(mentions) if m.phrase.is_person and "wear" in link), last
             )
-            last.phrase = replace(last.phrase, text=text, colours=colours)
+            wearer.phrase = replace(wearer.phrase, wears=(*wearer.phrase.wears, worn))
+        elif last and bare and not link:  # "the car is red"
+            last.phrase = replace(
+                last.phrase,
+                text=f"{phrase.text} {last.phrase.text}".strip(),
+                colours=phrase.colours + last.phrase.colours,
+                denied_colours=phrase.denied_colours + last.phrase.denied_colours,
+            )
         else:
-            mentions.append(_Mention(lead, phrase, position - 1))
-        lead = []
-    return mentions, lead
+            mentions.append(_Mention(lead, phrase, position - 1, position))
+        mentions[-1].end = position
+    return mentions, tokens[position:]
 
 
-def _phrase(chunk: list[Token]) -> Phrase:
+def phrase_of(chunk: Sequence[Token]) -> Phrase:
     owner_end = max((i + 1 for i, token in enumerate(chunk) if token.tag == "POS"), default=0)
-    kept = [t for t in chunk[owner_end:] if t.tag not in ("DT", "NO", "CD", "PUNCT")]
-    words = [t.word for t in kept if t.word != "other"] or [kept[-1].word]
+    own = chunk[owner_end:]
+    denied = [t.word.removeprefix(lexicon.DENIED) for t in own if t.word.startswith(lexicon.DENIED)]
+    kept = [t for t in own if t.tag not in ("DT", "NO", "CD", "PUNCT")]
+    words = [t.word for t in kept if t.word != "other" and not t.word.startswith(lexicon.DENIED)]
+    words = [w for w in words if not denied or w not in ("or", "nor", "and")]
+    head = words[-1] if words else kept[-1].word
     # A colour as the noun ("an orange") or of a part ("white-haired") is not the thing's colour.
     modifiers = words if kept[-1].tag == "JJ" and chunk[0].word not in ("a", "an") else words[:-1]
     names = [
@@ -172,5 +222,35 @@ def _phrase(chunk: list[Token]) -> Phrase:
         if not word.endswith("ed") or word == "red"
         for name in word.split("-")
     ]
-    colours = dict.fromkeys(lexicon.COLOUR_OF[name] for name in names if name in lexicon.COLOUR_OF)
-    return Phrase(" ".join(words), words[-1], tuple(colours))
+    if head == "crowd":
+        return Phrase("people", "people", count=Count(lexicon.QUANTITIES[head]), is_plural=True)
+    return Phrase(
+        " ".join(words) if words or denied else head,
+        head,
+        colours=_colours(names),
+        denied_colours=_colours(denied),
+        count=_count(own),
+        is_plural=kept[-1].tag == "NNS" or head in ("people", "men", "women", "children"),
+    )
+
+
+def _colours(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(lexicon.COLOUR_OF[w] for w in words if w in lexicon.COLOUR_OF))
+
+
+def _count(chunk: Sequence[Token]) -> Count:
+    for token in chunk:
+        if token.word in ("single", "lone"):
+            return Count(1, exact=True)
+        if token.tag == "CD" and token.word in lexicon.QUANTITIES:
+            return Count(lexicon.QUANTITIES[token.word])
+        if token.tag == "CD":
+            number = lexicon.NUMBERS.get(token.word) or int(token.word)
+            if number > 1 and chunk[-1].tag == "NN" and chunk[0].word in ("a", "an", "the"):
+                break  # a name, as in "the 42 bus"
+            return (
+                Count(max(number, 1), exact=True)
+                if number <= MOST_COUNTED
+                else Count(lexicon.QUANTITIES["crowd"])
+            )
+    return Count()

@@ -20,6 +20,7 @@ _TAGGER = UnigramTagger(
         [
             (r"\d+$", "CD"),
             (r"[\W_]+$", "PUNCT"),
+            (r"non-", "JJ"),
             (rf"(.+-)?({'|'.join(lexicon.COLOUR_OF)})(ish|-.+)?$", "JJ"),
             (r".+-.+(ed|ing)$", "JJ"),
             (r".{2,}ing$", "VBG"),
@@ -31,13 +32,38 @@ _TAGGER = UnigramTagger(
         ]
     ),
 )
-_COMMAND = re.compile(
-    r"^(please )?((can|could) you )?(please )?"
-    r"(find|show|locate|track|detect|spot|identify|highlight|get|give|(look|search)(ing)? for|"
-    r"i (want|need)( to (see|find))?)( me| us)? "
-    r"((all )?(the |a |any )?(videos?|clips?|moments?|scenes?|shots?|footage) "
-    r"(of|with|where|when|in which|showing) )?"
+_MEDIA = (
+    r"(video|clip|footage|recording|moment|scene|shot|frame|part|photo|photograph|picture|image|"
+    r"view|close[ -]up)s?"
 )
+# What people say before the description: a request, then a word for what they hope to get.
+_LEAD_IN = re.compile(
+    r"^((hi|hello|hey|please),? )*((can|could|would) you |help me )?(please )?"
+    r"(((i|we)( ?'?m| am|'re| are)? )?(looking|searching) for "
+    r"|(i|we)('d| would)? (want|need|like)( to (see|find))? "
+    r"|(find|show|locate|track|detect|spot|identify|highlight|get|give|(look|search) for)"
+    r"( me| us)? |(is|are) there |do (we|you) have |this is )?"
+    rf"((all )?(the |an? |any |some |every )?(video )?{_MEDIA} "
+    r"(of|with|where|when|in which|showing|that shows?|containing|featuring) )?"
+)
+_SIGN_OFF = re.compile(
+    r"( in (the|this|these|any|my) (video|clip|footage|archive)s?)?(,? please)?$"
+)
+# Other spellings of the words that deny and offer a choice.
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"\b(can't|cannot|won't)", "does not"),
+        (r"n't\b|(?<=\bis)nt\b|(?<=\bare)nt\b|(?<=\bdoes)nt\b|(?<=\bdo)nt\b", " not"),
+        (r"\bw/o\b", "without"),
+        (r"\b(nobody|no[ -]one)\b", "no person"),
+        (r"\b(other than|except( for)?|apart from|rather than|instead of|excluding)\b", "but not"),
+        (r"\b(anything|anyone|everything|everyone) but(?! not)", r"\1 but not"),
+        (r"\bnon (?=\w)", "non-"),
+        (r"\b(left|right|top)[ -]most\b", r"\1most"),
+        (r"\band/or\b|/", " or "),
+    )
+]
 _NOUNS = ("NN", "NNS")
 _MODIFIERS = ("DT", "JJ", "CD", "POS", "NO")
 _IRREGULAR_PLURALS = lexicon.words("people men women children they")
@@ -55,8 +81,10 @@ def tag(sentence: str) -> list[Token]:
 
 def _tokenize(sentence: str) -> list[str]:
     text = unicodedata.normalize("NFKC", sentence).lower().replace("\u2019", "'")
-    text = re.sub(r"[^\w',/&-]+", " ", text).replace("/", " / ")
-    text = _COMMAND.sub("", " ".join(text.strip(" ,'/&-").split()))
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
+    text = " ".join(re.sub(r"[^\w',&-]+", " ", text).strip(" ,'&-").split())
+    text = _SIGN_OFF.sub("", _LEAD_IN.sub("", text), count=1) or text
     merged = _COMPOUNDS.tokenize(_TOKENIZER.tokenize(text))
     return [lexicon.COMPOUNDS.get(tuple(word.split()), word) for word in merged]
 
@@ -82,6 +110,13 @@ def _in_context(words: list[str], tags: list[str], index: int) -> str:
     if own == "JJ" and before in _NOUNS and word == "open" and (awaits_verb or after == "DT"):
         return "VB"
     if own.startswith("VB"):
+        if (
+            index > 2
+            and words[index - 2] == "the"
+            and words[index - 1] in ("left", "right")
+            and own != "VB"
+        ):
+            return own  # "on the left holding a cup"
         if before == "JJ" and _is_bare_colour(words, tags, index - 1):
             dresses = word in lexicon.WORN_ON or (own != "VBZ" and after in _NOUNS)
             return ("NN" if own in ("VB", "VBZ") else "JJ") if dresses else own

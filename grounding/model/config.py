@@ -20,7 +20,7 @@ NO_RELATION = SELF_LOOP = len(PREDICATES)
 
 # The version of the inputs that `inputs.py` computes. It rises when one is added or changes its
 # meaning, since weights that were trained on one version are wrong for another.
-FEATURES_VERSION = 1
+FEATURES_VERSION = 2  # it adds views and logic to the evidence
 
 Subgraph = Literal["implicit", "explicit", "temporal"]
 

@@ -56,13 +56,13 @@ class Trained:
             for row, item in enumerate(batch):
                 region_logits = predicted["region_logits"][row]
                 # A model with evidence says which region and when. Whether the thing is there at
-                # all stays with the detector's own calibrated logits.
+                # all stays with the calibrated evidence.
                 prior = item.prior
-                presence, level = (prior.presence, prior.level) if prior else (region_logits, 0.0)
+                presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
                 ends = np.asarray(clips - predicted["offsets"][row])
                 scores.append(
                     Scores(
-                        predicted["clip_logits"][row], ends, region_logits, presence, level, greedy
+                        predicted["clip_logits"][row], ends, region_logits, presence, logic, greedy
                     )
                 )
         return scores

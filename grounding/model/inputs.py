@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from grounding.engines.base import Arrays
 from grounding.evidence.encoding import EncodedSentence
 from grounding.evidence.matching import Evidence
+from grounding.evidence.relations import pace
 from grounding.geometry import area, centre, sigmoid, size
 from grounding.graph.edges import NO_EDGE
 from grounding.graph.linking import Graph
@@ -27,23 +28,27 @@ from grounding.tubes.values import Scores
 
 REGION_FEATURES = len(KINDS) + 13
 FRAME_FEATURES = 4
-REGION_EVIDENCE = 23
+_REGION_EVIDENCE = {1: 23, 2: 29}  # by version of the features; each adds columns at the end
 FRAME_EVIDENCE = 10 + len(Layout) + len(Motion) + len(Phase)
 _PADDING = {"edges": NO_EDGE, "labels": NO_RELATION}
+
+
+def region_evidence_width(config: ModelConfig) -> int:
+    return _REGION_EVIDENCE[config.features_version]
 
 
 def window_inputs(graph: Graph, config: ModelConfig) -> Arrays:
     """All but `labels`, which the relation classifier makes from these."""
     regions, tracks = graph.regions, graph.tracks
     boxes, strength = regions.square_boxes, regions.objectness
-    pace = tracks.velocity / (np.sqrt(area(boxes)) + 0.02)[..., None]
+    velocity = pace(graph)
     own = np.arange(strength.size).reshape(strength.shape)
     region_features = [
         np.exp(regions.kinds - strength[..., None]),
         2 * centre(regions.boxes_xyxy) - 1,
         np.log(size(boxes) + 0.01) / 2 + 0.7,
-        np.tanh(pace),
-        np.tanh(np.linalg.norm(pace, axis=-1)),
+        np.tanh(velocity),
+        np.tanh(np.linalg.norm(velocity, axis=-1)),
         np.clip(strength / 2 + 1, -2, 2),
         graph.part,
         np.log(np.minimum(tracks.sightings, 20)) / 2,
@@ -81,7 +86,7 @@ def word_inputs(word_ids: Sequence[int], encoded: EncodedSentence) -> Arrays:
 def evidence_inputs(
     graph: Graph, encoded: EncodedSentence, evidence: Evidence, prior: Scores, config: ModelConfig
 ) -> Arrays:
-    tracks, target = graph.tracks, evidence.target
+    tracks = graph.tracks
     lead = np.maximum(prior.region_logits - prior.region_logits.max(), -8)
     changes = [tracks.change(v) for v in (evidence.relation, evidence.contact, evidence.nearness)]
     logits = (
@@ -89,11 +94,11 @@ def evidence_inputs(
         prior.presence,
         evidence.identity - evidence.identity.max(),
         evidence.partner - evidence.partner.max(),
-        target.noun,
-        target.description,
-        target.contrast,
-        target.colour,
-        target.rival,
+        evidence.noun,
+        evidence.description,
+        evidence.contrast,
+        evidence.colour,
+        evidence.rival,
     )
     fits = (evidence.relation, evidence.contact, evidence.nearness, evidence.motion)
     region_evidence = [
@@ -105,13 +110,19 @@ def evidence_inputs(
         evidence.relation.ravel()[tracks.before.ravel()[tracks.before]] - evidence.relation,
         evidence.relation.ravel()[tracks.after.ravel()[tracks.after]] - evidence.relation,
         evidence.relation - tracks.mean(evidence.relation, np.ones_like(lead)),
+        np.tanh(evidence.view - evidence.view.max()),
+        np.tanh(evidence.view - tracks.mean(evidence.view, np.ones_like(lead))),
+        np.tanh(tracks.change(evidence.view)),
+        evidence.acting,
+        evidence.logic * np.exp(evidence.position),
+        evidence.holds,
     ]
     frames = len(graph.regions)
     start, end = prior.clips.reshape(-1, 2)[prior.clip_logits.argmax()]
     middle = np.arange(frames) + 0.5
     facts = [
-        np.tanh((evidence.partner_seen or 0) / 3),
-        evidence.partner_seen is None,
+        np.tanh(evidence.partner_seen.max() / 3),
+        encoded.parse.partner is None,
         encoded.parse.asks == "who",
         encoded.parse.asks == "what",
         encoded.parse.target_is_subject,
@@ -128,7 +139,7 @@ def evidence_inputs(
         np.tile(np.array(facts, np.float32), (frames, 1)),
     ]
     return {
-        "clues": _columns(region_evidence, 2),
+        "clues": _columns(region_evidence, 2)[..., : region_evidence_width(config)],
         "frame_clues": _columns(frame_evidence, 1),
         "prior_clip_logits": prior.clip_logits.astype(np.float32),
         "prior_offsets": (anchors(frames, config.clip_widths) - prior.clips).astype(np.float32),

@@ -7,7 +7,12 @@ from torch import Tensor, nn
 
 from grounding.graph.edges import REACH
 from grounding.model.config import LABELS, ModelConfig
-from grounding.model.inputs import FRAME_EVIDENCE, FRAME_FEATURES, REGION_EVIDENCE, REGION_FEATURES
+from grounding.model.inputs import (
+    FRAME_EVIDENCE,
+    FRAME_FEATURES,
+    REGION_FEATURES,
+    region_evidence_width,
+)
 from grounding.model.localizers import SpatialLocalizer, TemporalLocalizer
 from grounding.model.reasoning import ExplicitEdges, Fusion, GraphLayer, TemporalEdges
 from grounding.model.relations import RelationClassifier, box_vectors
@@ -27,7 +32,7 @@ class EvidenceEncoder(nn.Module):
         super().__init__()
         hidden = 3 * config.width
         self.traits = nn.Linear(REGION_FEATURES, hidden)  # stored checkpoints have this name
-        self.region = nn.Linear(REGION_EVIDENCE, hidden, bias=False)
+        self.region = nn.Linear(region_evidence_width(config), hidden, bias=False)
         self.context = nn.Linear(FRAME_EVIDENCE, hidden, bias=False)
         self.to_region = nn.Linear(hidden, config.width)
         self.to_frame = nn.Linear(FRAME_EVIDENCE, config.width)

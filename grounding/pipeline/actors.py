@@ -14,13 +14,14 @@ from grounding.graph.linking import Graph, link
 from grounding.graph.windows import TimeRange
 from grounding.pipeline.messages import ActorInfo, ActorReport, ActorSettings, ModelSource
 from grounding.pipeline.stopwatch import Stopwatch
-from grounding.regions.values import Regions
+from grounding.regions.values import Regions, Views
 from grounding.search.video import select
 from grounding.tubes.values import Scores, Tube
 from grounding.video.values import FrameChunk
 
 if TYPE_CHECKING:
     from grounding.bundles.manifest import Bundle
+    from grounding.detectors.siglip.pictures import ViewBatch
 
 
 class Actor:
@@ -61,6 +62,13 @@ class ModelActor(Actor):
         self._first_detection_at = self._first_detection_at or time.time()
         return regions
 
+    def embed(self, batch: "ViewBatch") -> Views:
+        from grounding.detectors.siglip.embedding import embed
+
+        assert self._models.viewer is not None
+        with self._stopwatch.timing("embed", batch=len(batch.pictures)):
+            return embed(self._models.viewer, batch)
+
     def ground(self, graph: Graph, queries: list[int]) -> list[Scores]:
         with self._stopwatch.timing("ground", batch=len(queries)):
             return self._models.grounder.score(graph, [self._encoded[query] for query in queries])
@@ -72,13 +80,13 @@ class ModelActor(Actor):
 
     def _bundle(self) -> "Bundle":
         from grounding.bundles.fetching import cached_copy, fetch_bundle
-        from grounding.bundles.manifest import open_bundle
+        from grounding.bundles.manifest import Bundle
 
         source = self._source
         try:
-            bundle = (
-                open_bundle(source.verified) if source.verified else fetch_bundle(source.location)
-            )
+            if source.verified:
+                return Bundle(source.verified, source.manifest)
+            bundle = fetch_bundle(source.location, for_workers=True)
             if bundle.manifest.files == source.manifest.files:
                 return bundle
             raise InputError(f"the bundle {source.location} has changed since the job started.")

@@ -8,10 +8,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import ray
 
+from grounding.detectors.siglip.pictures import ViewBatch
 from grounding.errors import GroundingError, VideoError
 from grounding.graph.windows import Window
 from grounding.pipeline.actors import Actor
@@ -23,9 +24,10 @@ from grounding.pipeline.messages import (
     VideoResult,
 )
 from grounding.planning.plan import Task
-from grounding.regions.index import DamagedEntryError, RegionIndex
-from grounding.regions.values import Regions
+from grounding.regions.index import DamagedEntryError, IndexEntry
+from grounding.regions.values import Regions, Views
 from grounding.results.schema import QueryTubes, failed_rows, finished_rows
+from grounding.search.looking import look
 from grounding.search.video import search_video
 from grounding.tubes.values import Tube
 from grounding.video.finding import content_hash
@@ -44,9 +46,7 @@ class DecodeActor(Actor):
 
     def __init__(self, settings: ActorSettings) -> None:
         super().__init__(settings)
-        self._index = (
-            RegionIndex(settings.index, settings.index_settings) if settings.index else None
-        )
+        self._index = settings.index
         self._reader: VideoReader | None = None
         self._reading_since: float | None = None
         self._frames_seen = 0
@@ -87,38 +87,55 @@ class DecodeActor(Actor):
         return report
 
     def _process(self, task: Task, stages: StageActors) -> VideoResult:
-        video, settings = task.video, self._settings
         self._reading_since = time.monotonic()
-        with video.location.open() as file:
+        with task.video.location.open() as file:
             digest = content_hash(file)
-            if self._index and (stored := self._index.find(digest)):
-                self._reading_since, self._claimed_s = None, stored.facts.duration_s
-                starts_s, ends_s = (
-                    zip(*(query.range_s for query in task.queries.values()), strict=True)
-                    if task.queries
-                    else ((0.0,), (0.0,))
-                )
-                try:
-                    chunks = stored.chunks(min(starts_s), max(ends_s))
-                    return self._finish(
-                        task, stages, digest, chunks, lambda: stored.facts, from_index=True
-                    )
-                except DamagedEntryError as error:
-                    log.warning("recomputing the index entry of %s: %s", video.id, error)
-                    self._reading_since = time.monotonic()
+            entry = self._index.find(digest) if self._index else None
             try:
-                reader, note = open_video(file, settings.decoder)
-                with reader:
-                    self._reader, self._claimed_s = reader, reader.claimed_duration_s or 0.0
-                    sampler = Sampler(reader, settings.sampling)
-                    chunks = self._detected(stages, self._decode(sampler))
-                    if self._index:
-                        chunks = self._index.store(digest, chunks, lambda: sampler.facts)
-                    return self._finish(
-                        task, stages, digest, chunks, lambda: sampler.facts, note=note
+                if entry and not entry.lacks_views:
+                    return self._from_index(task, stages, digest, entry)
+                return self._from_pixels(task, stages, digest, file, entry)
+            except DamagedEntryError as error:
+                log.warning("recomputing the index entry of %s: %s", task.video.id, error)
+                file.seek(0)
+                return self._from_pixels(task, stages, digest, file, None)
+
+    def _from_index(
+        self, task: Task, stages: StageActors, digest: str, entry: IndexEntry
+    ) -> VideoResult:
+        self._reading_since, self._claimed_s = None, entry.facts.duration_s
+        ranges_s = [query.range_s for query in task.queries.values()] or [(0.0, 0.0)]
+        chunks = entry.chunks(min(start for start, _ in ranges_s), max(end for _, end in ranges_s))
+        return self._finish(task, stages, digest, chunks, lambda: entry.facts, from_index=True)
+
+    def _from_pixels(
+        self,
+        task: Task,
+        stages: StageActors,
+        digest: str,
+        file: IO[bytes],
+        entry: IndexEntry | None,
+    ) -> VideoResult:
+        """With an `entry`, its regions are used and only the views are computed."""
+        settings, self._reading_since = self._settings, time.monotonic()
+        try:
+            reader, note = open_video(file, settings.decoder)
+            with reader:
+                self._reader, self._claimed_s = reader, reader.claimed_duration_s or 0.0
+                sampler = Sampler(reader, settings.sampling)
+                chunks = look(
+                    self._decode(sampler),
+                    settings.sampling,
+                    entry.regions_of if entry else partial(self._detected, stages),
+                    partial(_embedded, stages) if settings.has_views else None,
+                )
+                if self._index:
+                    chunks = self._index.store(
+                        digest, chunks, lambda: sampler.facts, only_views=entry is not None
                     )
-            except VideoError as error:
-                return VideoResult(failed_rows(video, error.code, error.message, digest))
+                return self._finish(task, stages, digest, chunks, lambda: sampler.facts, note=note)
+        except VideoError as error:
+            return VideoResult(failed_rows(task.video, error.code, error.message, digest))
 
     def _finish(
         self,
@@ -167,6 +184,10 @@ class DecodeActor(Actor):
         for regions in chunks:
             self._video_s = float(regions.covers_s[-1, 1])
             yield regions
+
+
+def _embedded(stages: StageActors, batches: Iterable[ViewBatch]) -> Iterator[Views]:
+    return _pipelined(map(stages.model.embed.remote, batches), deque())
 
 
 def _search_window(stages: StageActors, window: Window, queries: list[int]) -> Iterator[list[Tube]]:

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from grounding import __version__
-from grounding.bundles.loading import load_phrase_encoder
+from grounding.bundles.loading import load_text_encoders
 from grounding.choices import Keep
 from grounding.errors import Interrupted
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
@@ -23,7 +23,6 @@ from grounding.pipeline.progress import Progress, ProgressTracker
 from grounding.planning.models import ChosenModel
 from grounding.planning.plan import JobPlan, Planner
 from grounding.planning.spec import JobSpec
-from grounding.regions.index import index_settings
 from grounding.results.folder import METRICS
 from grounding.results.lease import Lease
 from grounding.results.schema import FORMAT_VERSION
@@ -69,7 +68,7 @@ class Job:
         self._spec, self._planner, self._on_progress = spec, planner, on_progress
         self._model, self._bundle, self._sampling = model, model.bundle, model.sampling(spec.preset)
         self._metrics, self._lease = Metrics(), Lease(planner.folder.location)
-        self._writer = OutputWriter(planner.folder, self._lease.check)
+        self._writer = OutputWriter(planner.folder, self._lease.check, model.hash)
         self._engines: dict[str, str] = {}
         self._signal: int | None = None
 
@@ -77,9 +76,16 @@ class Job:
         spec, metrics, lease = self._spec, self._metrics, self._lease
         self._planner.check_model(self._model.hash)
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
-            self._planner.check_model(self._model.hash)
+            earlier_model = self._planner.check_model(self._model.hash)
             plan = self._planner.plan()
             self._engines = (self._planner.folder.job() or {}).get("engines", {})
+            if earlier_model and plan.kept:
+                log.warning(
+                    "%d videos were answered by an earlier release's model, and keep their rows. "
+                    "To redo them, run the job with a new output folder",
+                    len(plan.kept),
+                )
+            self._writer.add_missing_columns()
             self._writer.start(self._record())
             metrics.tubes.inc(self._writer.clean_up(plan.redo))
             for row in plan.kept:
@@ -130,7 +136,7 @@ class Job:
 
     def _encoded(self, plan: JobPlan) -> list[EncodedSentence]:
         return encode_sentences(
-            [query.parse for query in plan.queries], load_phrase_encoder(self._bundle)
+            [query.reading for query in plan.queries], load_text_encoders(self._bundle)
         )
 
     def _settings(self) -> ActorSettings:
@@ -141,24 +147,20 @@ class Job:
             limits=spec.limits,
             only_found=spec.keep is Keep.FOUND,
             follow_tracks=self._model.follows_tracks,
-            index=Location.parse(spec.index) if spec.index else None,
-            index_settings=index_settings(manifest.detector_hash, self._sampling),
+            has_views=manifest.view_model is not None,
+            index=self._model.index(spec.index, spec.preset) if spec.index else None,
         )
 
     def _source(self, *, shares_machine: bool) -> ModelSource:
         import ray
 
         spec, bundle = self._spec, self._bundle
-        place = self._model.location
+        place, manifest = self._model.location, bundle.manifest.for_workers()
         files = {}
         if spec.address and place.is_local:
-            files = {
-                name: ray.put((bundle.folder / name).read_bytes()) for name in bundle.manifest.files
-            }
+            files = {name: ray.put((bundle.folder / name).read_bytes()) for name in manifest.files}
         verified = bundle.folder.resolve() if shares_machine else None
-        return ModelSource(
-            bundle.manifest, place, files, spec.engine, self._model.training_free, verified
-        )
+        return ModelSource(manifest, place, files, spec.engine, self._model.training_free, verified)
 
     def _record(self) -> dict[str, Any]:
         spec = self._spec
@@ -176,7 +178,10 @@ class Job:
             "model_hash": self._model.hash,
             "engine": next(reversed(self._engines), None),
             "engines": self._engines,
-            "queries": [query.record() for query in self._planner.queries],
+            "queries": [
+                query.record() | {"ignored": words}
+                for query, words in zip(self._planner.queries, self._planner.ignored, strict=True)
+            ],
         }
 
     def _on_engine(self, ready: ActorInfo) -> None:

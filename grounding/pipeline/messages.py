@@ -11,6 +11,7 @@ from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
     from grounding.bundles.manifest import Manifest
+    from grounding.regions.index import RegionIndex
     from grounding.results.schema import VideoRows
 
 Role = Literal["decode", "model", "link", "select"]
@@ -26,14 +27,14 @@ class ActorSettings:
     limits: TubeLimits
     only_found: bool
     follow_tracks: bool
-    index: Location | None
-    index_settings: str
+    has_views: bool
+    index: "RegionIndex | None"
     environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class ModelSource:
-    manifest: "Manifest"
+    manifest: "Manifest"  # with only the files that workers need
     location: Location
     # Object references to a bundle on the driver's own disk, for nodes that cannot see it there.
     files: dict[str, Any]

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from grounding.bundles.fetching import fetch_bundle
+from grounding.bundles.fetching import fetch_bundle, fetch_manifest
 from grounding.bundles.manifest import Bundle
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.io.storage import Location
+from grounding.regions.index import RegionIndex
 from grounding.video.presets import sampling_of
 from grounding.video.values import Sampling
 
@@ -23,7 +24,9 @@ class ChosenModel:
     def hash(self) -> str:
         """Of all that decides its answers."""
         manifest = self.bundle.manifest
-        return f"{TRAINING_FREE}:{manifest.detector_hash}" if self.training_free else manifest.hash
+        if self.training_free:
+            return f"{TRAINING_FREE}:{manifest.detector_hash}:{manifest.views_hash}"
+        return manifest.hash
 
     @property
     def follows_tracks(self) -> bool:
@@ -32,19 +35,39 @@ class ChosenModel:
     def sampling(self, preset: Preset) -> Sampling:
         return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)
 
+    def index(self, folder: str, preset: Preset) -> RegionIndex:
+        manifest = self.bundle.manifest
+        return RegionIndex(
+            Location.parse(folder),
+            self.sampling(preset),
+            manifest.detector_hash,
+            manifest.views_hash,
+        )
+
+
+def has_views(name: str | None) -> bool:
+    """Does that model have SigLIP 2? This reads no more than a manifest."""
+    if name is None or name == TRAINING_FREE:
+        return True
+    return fetch_manifest(_bundle_location(name)).view_model is not None
+
 
 def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> ChosenModel:
     """`name` is a bundle's path or URI, "training-free", or None for the shipped model."""
     if name is None or name == TRAINING_FREE:
         bundle = cached_bundle(default_recipe(engine), display)
         location = Location.parse(bundle.folder)
-    elif name.endswith(".safetensors"):
-        raise InputError(
-            f"{name} is a checkpoint. Make it a bundle first: grounding export {name} -o BUNDLE"
-        )
     else:
-        location = Location.parse(name)
+        location = _bundle_location(name)
         bundle = fetch_bundle(location)
     training_free = name == TRAINING_FREE
     stride = None if training_free else bundle.manifest.model.stride
     return ChosenModel(bundle, location, training_free, stride)
+
+
+def _bundle_location(name: str) -> Location:
+    if name.endswith(".safetensors"):
+        raise InputError(
+            f"{name} is a checkpoint. Make it a bundle first: grounding export {name} -o BUNDLE"
+        )
+    return Location.parse(name)

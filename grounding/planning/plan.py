@@ -6,12 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from grounding.choices import TRAINING_FREE
 from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
 from grounding.io.ownership import foreign_file, require_replaceable
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
+from grounding.planning.ignored import check_ignored
+from grounding.planning.models import has_views
 from grounding.planning.queries import Assignment, Query, VideoNames, read_queries
 from grounding.planning.spec import JobSpec
 from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
@@ -62,16 +65,23 @@ class Planner:
         self.folder = OutputFolder(Location.parse(spec.output))
         self.queries = read_queries([query.model_dump() for query in spec.sentences], spec.queries)
         self._check_output()
+        self.ignored = check_ignored(
+            self.queries, has_views=has_views(spec.model), strict=spec.strict
+        )
         self._listed = self._list_videos()
         self._read_output()
 
-    def check_model(self, model_hash: str) -> None:
-        job = self.folder.job()
-        if job and job["model_hash"] != model_hash:
-            raise self._refusal(
-                f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "
-                f"and is now {self._spec.model or 'the default'} ({model_hash[:24]})"
-            )
+    def check_model(self, model_hash: str) -> str | None:
+        """The hash of the model that began the output, if that was an earlier release's default."""
+        job, name = self.folder.job(), self._spec.model
+        if not job or job["model_hash"] == model_hash:
+            return None
+        if job["spec"]["model"] == name and name in (None, TRAINING_FREE):
+            return str(job["model_hash"])
+        raise self._refusal(
+            f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "
+            f"and is now {name or 'the default'} ({model_hash[:24]})"
+        )
 
     def plan(self) -> JobPlan:
         """Call it while holding the lease: another job may have written since the first look."""
@@ -164,7 +174,8 @@ class Planner:
         for key in _FIXED:
             if job["spec"][key] != settings[key]:
                 raise self._refusal(f"{key} was {job['spec'][key]} and is now {settings[key]}")
-        before = {json.dumps(record, sort_keys=True): record for record in job["queries"]}
+        asked = ({k: v for k, v in record.items() if k != "ignored"} for record in job["queries"])
+        before = {json.dumps(record, sort_keys=True): record for record in asked}
         now = {json.dumps(query.record(), sort_keys=True): query.record() for query in self.queries}
         changes = [
             f'{len(keys)} {verb}, such as "{records[keys[0]]["sentence"]}" '

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,13 +16,16 @@ from grounding.errors import InputError
 from grounding.graph.windows import TimeRange
 from grounding.io.storage import Location
 from grounding.io.tables import TableRow, read_rows
-from grounding.language.parsing import parse
-from grounding.language.values import Parse
-from grounding.video.finding import VideoFile
+from grounding.language.reading import read_sentence
+from grounding.language.values import Reading
+from grounding.video.finding import SUFFIXES, VideoFile
 
 MAX_QUERIES = 200_000
 MAX_QUERIES_OF_A_VIDEO = 5_000
 MAX_SENTENCE_CHARACTERS = 1_000
+_FILE_SUFFIXES = SUFFIXES | set(
+    ".txt .csv .tsv .json .jsonl .parquet .yaml .xlsx .jpg .png".split()
+)
 # Columns that would change the answer if they were passed over in silence.
 _NEAR_MISSES = {
     "video": ("video_id", "videos", "file", "filename", "file_name", "path"),
@@ -38,7 +42,7 @@ class Query:
     video: str | None
     start_s: float | None
     end_s: float | None
-    parse: Parse = field(compare=False, repr=False)
+    reading: Reading = field(compare=False, repr=False)
     where: str = field(compare=False, repr=False)
 
     @property
@@ -140,18 +144,30 @@ def _query(row: TableRow) -> Query:
             f"{row.where} has {len(sentence):,} characters; the limit is "
             f"{MAX_SENTENCE_CHARACTERS:,}."
         )
+    if _is_path(sentence):
+        raise InputError(
+            f'{row.where}: "{sentence}" is a file, not a sentence. Give a file of sentences '
+            "with --queries, and videos before the options."
+        )
     start_s, end_s = seconds(row, "start_s"), seconds(row, "end_s")
     if end_s is not None and end_s <= (start_s or 0):
         raise InputError(
             f"{row.where}: end_s ({end_s:g}) must come after start_s ({start_s or 0:g})."
         )
     try:
-        parsed = parse(sentence)
+        reading = read_sentence(sentence)
     except InputError as error:
         raise InputError(f"{row.where}: {error}.") from error
     digest = hashlib.sha256(json.dumps([sentence, video, start_s, end_s]).encode()).hexdigest()
     return Query(
-        _text(row, "id") or digest[:12], sentence, video, start_s, end_s, parsed, row.where
+        _text(row, "id") or digest[:12], sentence, video, start_s, end_s, reading, row.where
+    )
+
+
+def _is_path(sentence: str) -> bool:
+    suffix = os.path.splitext(sentence)[1].lower()
+    return suffix in _FILE_SUFFIXES or (
+        bool({".", "/"} & set(sentence)) and os.path.isfile(sentence)
     )
 
 

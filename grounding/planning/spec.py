@@ -69,6 +69,7 @@ class JobSpec(StrictModel):
     limit: PositiveInt | None = None
     max_failed: Fraction = 0.0
     retry_failed: bool = False
+    strict: bool = False
     address: str | None = None
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     metrics_host: str = "127.0.0.1"

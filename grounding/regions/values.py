@@ -1,7 +1,8 @@
-"""What the detector saw. Later stages get nothing else, so any detector that fills this will do."""
+"""What the two models saw. Later stages get nothing else, and never a pixel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,35 @@ ZONES = {
     "torso": (0.3, 0.2, 0.7, 0.48),
     "legs": (0.3, 0.56, 0.7, 0.84),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Views:
+    """SigLIP 2's embeddings of V of the detected frames, and of the K regions in each.
+
+    Each view stands for a stretch of one shot, and these stretches tile the video.
+    """
+
+    times_s: NDArray[np.float64]  # [V]
+    covers_s: NDArray[np.float64]  # [V, 2], half-open
+    boxes_xyxy: NDArray[np.float32]  # [V, K, 4], as in `Regions`
+    frames: NDArray[np.int8]  # [V, D]; only a vector's direction counts
+    regions: NDArray[np.int8]  # [V, K, D]
+
+    def __bool__(self) -> bool:
+        return len(self.times_s) > 0
+
+    def __getitem__(self, rows: NDArray[Any]) -> "Views":
+        return Views(**{name: values[rows] for name, values in arrays_of(self).items()})
+
+    def during(self, start_s: float, end_s: float) -> "Views":
+        return self[(self.covers_s[:, 1] > start_s) & (self.covers_s[:, 0] < end_s)]
+
+    @staticmethod
+    def join(parts: Sequence["Views"]) -> "Views":
+        """A view that neighbouring parts share is kept once."""
+        views = Views(**_concatenated(parts))
+        return views[np.unique(views.times_s, return_index=True)[1]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,17 +66,21 @@ class Regions:
     colours: NDArray[np.float16]  # [N, K, zones, colours]: shares of the pixels
     frame_features: NDArray[np.float16]  # [N, D]
     aspects: NDArray[np.float32]  # [N]: the picture's width over its height
+    views: Views | None = None  # None where the bundle has no SigLIP 2
 
     def __len__(self) -> int:
         return len(self.times_s)
 
     def __getitem__(self, frames: slice | NDArray[np.int64]) -> "Regions":
-        return Regions(*(getattr(self, field.name)[frames] for field in fields(self)))
+        part = Regions(**{n: values[frames] for n, values in arrays_of(self).items()}, views=None)
+        if self.views is None or not len(part):
+            return part
+        return replace(part, views=self.views.during(part.covers_s[0, 0], part.covers_s[-1, 1]))
 
     @staticmethod
     def join(parts: Sequence["Regions"]) -> "Regions":
-        names = [field.name for field in fields(Regions)]
-        return Regions(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+        views = [part.views for part in parts if part.views]
+        return Regions(**_concatenated(parts), views=Views.join(views) if views else None)
 
     @property
     def edges_s(self) -> NDArray[np.float64]:
@@ -64,3 +98,15 @@ class Regions:
     def objectness(self) -> NDArray[np.float32]:
         """[N, K]: the logit of being any known thing."""
         return np.asarray(self.kinds.max(-1))
+
+
+def arrays_of(value: Regions | Views) -> dict[str, NDArray[Any]]:
+    return {f.name: getattr(value, f.name) for f in fields(value) if f.name != "views"}
+
+
+def quantise(vectors: NDArray[Any]) -> NDArray[np.int8]:
+    return np.rint(127 * vectors / np.abs(vectors).max(-1, keepdims=True)).astype(np.int8)
+
+
+def _concatenated(parts: Sequence[Regions | Views]) -> dict[str, NDArray[Any]]:
+    return {n: np.concatenate([getattr(part, n) for part in parts]) for n in arrays_of(parts[0])}

@@ -28,6 +28,7 @@ class _Section:
     sentence: str
     found: int
     best_score: float | None = None
+    ignored: list[str] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
 
 
@@ -40,7 +41,8 @@ def report_page(folder: OutputFolder, locator: VideoLocator, limit: int) -> str:
         r["sentence"]: _Section(r["sentence"], counts[r["sentence"]], r["score"]) for r in best
     }
     for query in (folder.job() or {}).get("queries", ()):
-        sections.setdefault(query["sentence"], _Section(query["sentence"], 0))
+        section = sections.setdefault(query["sentence"], _Section(query["sentence"], 0))
+        section.ignored = query.get("ignored", [])
 
     # Every sentence's best hit comes before any sentence's second.
     chosen = np.sort(np.argsort(ranks_within_sentence(found), kind="stable")[:limit])

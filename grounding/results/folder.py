@@ -66,8 +66,17 @@ class OutputFolder:
             ) from error
 
     def videos(self) -> pa.Table:
-        parts = parallel_map(lambda part: self.read_part("videos", part), self.parts("videos"))
+        parts = parallel_map(
+            lambda part: self.with_all_columns(self.read_part("videos", part)), self.parts("videos")
+        )
         return pa.concat_tables([VIDEOS.empty_table(), *parts])
+
+    def with_all_columns(self, videos: pa.Table) -> pa.Table:
+        """The first release had one model for a whole output, and named it in `job.json` alone."""
+        if "model_hash" in videos.column_names:
+            return videos
+        model_hash = pa.scalar((self.job() or {}).get("model_hash"), pa.string())
+        return videos.append_column("model_hash", pa.repeat(model_hash, len(videos)))
 
     def tube_parts(self, columns: Sequence[str] | None = None) -> Iterator[tuple[str, pa.Table]]:
         """Each part's committed rows: those whose video has its row in the twin part."""

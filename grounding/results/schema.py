@@ -52,6 +52,7 @@ VIDEOS = pa.schema(
         ("size_bytes", pa.int64()),
         ("modified_ns", pa.int64()),
         ("content_hash", pa.string()),
+        ("model_hash", pa.string()),
     ]
 )
 STATUSES = ("ok", "partial", "failed")

@@ -26,8 +26,10 @@ _MOST_HELD_BYTES = 128 << 20
 
 
 class OutputWriter:
-    def __init__(self, folder: OutputFolder, check_lease: Callable[[], None]) -> None:
-        self._folder, self._check_lease = folder, check_lease
+    def __init__(
+        self, folder: OutputFolder, check_lease: Callable[[], None], model_hash: str
+    ) -> None:
+        self._folder, self._check_lease, self._model_hash = folder, check_lease, model_hash
         self._held: list[VideoRows] = []
         self._held_bytes = 0
 
@@ -39,6 +41,19 @@ class OutputWriter:
         self.write_file(JOB, json.dumps(job, indent=2, ensure_ascii=True).encode())
         self._write_part("tubes", _EMPTY_PART, TUBES.empty_table())
         self._write_part("videos", _EMPTY_PART, VIDEOS.empty_table())
+
+    def add_missing_columns(self) -> None:
+        """To an earlier release's parts, since other tools need every part to have the same ones.
+
+        Call it before `start`, while `job.json` still names the model that wrote them.
+        """
+
+        def upgrade(part: str) -> None:
+            stored = self._folder.read_part("videos", part)
+            if stored.schema.names != VIDEOS.names:
+                self._write_part("videos", part, self._folder.with_all_columns(stored))
+
+        list(parallel_map(upgrade, self._folder.parts("videos")))
 
     def clean_up(self, redo: Collection[str]) -> int:
         """Remove the videos in `redo` and whatever a crash left. Returns how many tubes remain."""
@@ -65,7 +80,7 @@ class OutputWriter:
         self._write_part(
             "tubes", part, pa.concat_tables([TUBES.empty_table(), *tubes]).combine_chunks()
         )
-        stamp = {"committed_at": datetime.now(UTC)}
+        stamp = {"committed_at": datetime.now(UTC), "model_hash": self._model_hash}
         self._write_part(
             "videos", part, pa.Table.from_pylist([r.video | stamp for r in self._held], VIDEOS)
         )

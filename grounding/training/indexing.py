@@ -13,7 +13,7 @@ from grounding.pipeline.launch import JobDisplay
 from grounding.planning.models import ChosenModel
 from grounding.planning.plan import Planner
 from grounding.planning.spec import make_spec
-from grounding.regions.index import IndexEntry, RegionIndex, index_settings
+from grounding.regions.index import IndexEntry
 from grounding.video.finding import content_hash
 
 
@@ -28,10 +28,7 @@ class Indexer:
     ) -> dict[Location, IndexEntry | str]:
         """Each video's regions, or the reason that it has none."""
         model = replace(self._model, training_free=True, stride=stride)
-        manifest, sampling = model.bundle.manifest, model.sampling(preset)
-        index = RegionIndex(
-            Location.parse(folder), index_settings(manifest.detector_hash, sampling)
-        )
+        index = model.index(folder, preset)
 
         def find(video: Location) -> IndexEntry | str | None:
             try:

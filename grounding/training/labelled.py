@@ -11,10 +11,10 @@ import numpy as np
 from grounding.errors import InputError
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
-from grounding.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.io.storage import Location
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.language.values import Token
 from grounding.model.config import PREDICATES
 from grounding.regions.imported import Imported
@@ -121,10 +121,12 @@ class Corpus:
                     raise InputError(
                         "its span lies outside the video, or outside start_s and end_s"
                     )
-                usable.append((label, source, parse(label.sentence or "")))
+                usable.append((label, source, read_sentence(label.sentence or "")))
             except InputError as error:
                 self.bad.add(label.id, error)
-        encode = self._provider.encode if self._config.model.evidence else _no_text
+        encode = (
+            self._provider.encoders() if self._config.model.evidence else TextEncoders(_no_text)
+        )
         groups = defaultdict(list)
         for (label, source, _), encoded in zip(
             usable, encode_sentences([item[2] for item in usable], encode), strict=True

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from tensorboardX import SummaryWriter
 from torch.utils.data import DataLoader
@@ -21,6 +21,7 @@ from grounding.io.files import write_whole
 from grounding.io.ownership import require_replaceable
 from grounding.io.storage import Location
 from grounding.model.checkpoint import save_checkpoint
+from grounding.model.config import FEATURES_VERSION
 from grounding.model.stgrn import STGRN, Network
 from grounding.training.batches import relation_batch
 from grounding.training.config import Schedule
@@ -50,6 +51,15 @@ class TrainingData:
     scenes: Sequence[Scene]
     relation_scenes: Sequence[Scene]
     validation: Sequence[Scene]
+
+
+def features_in_use(folder: Path) -> int:
+    """The version of the features that a run there began with; for a new run, the present one."""
+    try:
+        with safe_open(folder / _STATE, "pt") as file:
+            return int((file.metadata() or {}).get("features_version", 1))
+    except (OSError, SafetensorError):
+        return FEATURES_VERSION
 
 
 class Trainer:
@@ -174,6 +184,7 @@ class Trainer:
         header = {
             "format_version": str(_STATE_VERSION),
             "signature": self._signature,
+            "features_version": str(self._model.config.features_version),
             "standing": json.dumps(asdict(self.progress)),
         }
         write_whole(

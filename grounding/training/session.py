@@ -6,14 +6,15 @@ from pathlib import Path
 import torch
 
 from grounding.language.values import Token
+from grounding.model.config import FEATURES_VERSION
+from grounding.model.stgrn import STGRN
 from grounding.training.config import TrainingConfig
-from grounding.training.loop import Trainer, TrainingData
+from grounding.training.loop import Trainer, TrainingData, features_in_use
 from grounding.training.simulator.wording import training_words
 from grounding.training.sources import RegionProvider, simulator
 from grounding.training.starting import starting_model
 
-# Simulated appearance resembles nothing real, so such a model goes without it.
-_SIMULATED_TRUST = 0.5
+_SIMULATED_TRUST = {1: 0.5, 2: 0.25}  # by version of the features
 # Left out of a run's signature: what may change when it resumes, and what older runs lacked.
 _MAY_CHANGE = {
     "output": True,
@@ -24,7 +25,7 @@ _MAY_CHANGE = {
 
 
 def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
-    schedule = config.schedule
+    schedule, features = config.schedule, features_in_use(Path(config.output))
     if config.simulated:
         scenes, seed, size = (
             simulator(config, config.simulated, provider),
@@ -37,13 +38,16 @@ def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
             list(scenes(count=config.simulated.validation_scenes, seed=seed + 2, false_share=0)),
         )
         words = {word: Token(word, "VB") for word in training_words()}
-        model = starting_model(config, words, appearance=0, trust=_SIMULATED_TRUST)
+        # Simulated appearance resembles nothing real, so such a model goes without it.
+        model = starting_model(config, words, appearance=0, trust=_SIMULATED_TRUST[features])
     else:
         from grounding.training.labelled import load_labelled
 
         labelled = load_labelled(config, provider)
         data = labelled.data
         model = starting_model(config, labelled.words, appearance=labelled.appearance, trust=1.0)
+    if features < FEATURES_VERSION:  # an older release's run resumes, with its stored weights
+        model = STGRN(model.config.model_copy(update={"features_version": features}))
     torch.set_num_threads(max(torch.get_num_threads() - schedule.workers, 1))
     identity = f"{config.model_dump_json(exclude=_MAY_CHANGE)} {model.config} {len(data.scenes)}"  # type: ignore[arg-type]
     return Trainer(

@@ -6,7 +6,7 @@ from functools import partial
 
 from grounding.choices import Preset
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoder
+from grounding.evidence.encoding import TextEncoders
 from grounding.io.storage import Location
 from grounding.regions.index import IndexEntry
 from grounding.regions.values import Regions
@@ -19,10 +19,10 @@ from grounding.video.samples import CLIPS, sample_clip
 
 @dataclass(frozen=True, slots=True)
 class RegionProvider:
-    """The batch pipeline and the detector's text encoder, as training uses them."""
+    """The batch pipeline and the text encoders, as training uses them."""
 
     index: Callable[[Sequence[Location], str, Preset, int | None], dict[Location, IndexEntry | str]]
-    encode: TextEncoder
+    encoders: Callable[[], TextEncoders]
 
     def regions_of(
         self, videos: Sequence[Location], config: TrainingConfig

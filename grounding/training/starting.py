@@ -26,7 +26,6 @@ _FIXED_BY_CHECKPOINT = (
     "subgraphs",
     "explicit",
     "query",
-    "features_version",
 )
 log = logging.getLogger(__name__)
 
@@ -45,6 +44,7 @@ def starting_model(
     settings = {
         "appearance": appearance,
         "trust": trust,
+        "features_version": FEATURES_VERSION,
         "vocabulary": tuple(sorted(words)),
     } | asked
     if config.start_from:
@@ -53,9 +53,7 @@ def starting_model(
         )
         model = _widened(old, settings, words)
     else:
-        model = STGRN(
-            config.model.model_copy(update={"features_version": FEATURES_VERSION} | settings)
-        )
+        model = STGRN(config.model.model_copy(update=settings))
     if config.glove:
         _load_glove(model, Path(config.glove))
     return model

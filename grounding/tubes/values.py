@@ -16,7 +16,7 @@ class Scores:
     clips: Floats  # [N, P, 2]: each candidate clip less its offsets, in frames
     region_logits: Floats  # [N, K]
     presence: Floats  # [N, K]: calibrated logits that the region shows what the sentence says
-    level: float = 0.0  # added to `presence`, so that it compares between windows and videos
+    logic: Floats | None = None  # [N, K], 0 to 1: what denials and counts multiply that by
     greedy: bool = False  # take each frame's best region, in place of Viterbi's path
 
 

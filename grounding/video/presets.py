@@ -1,4 +1,4 @@
-"""Presets trade speed for accuracy: the detector's input size, and how often it runs."""
+"""Presets trade speed for accuracy: the detector's input size, and how often each model runs."""
 
 from dataclasses import replace
 
@@ -7,9 +7,9 @@ from grounding.errors import InputError
 from grounding.video.values import Sampling
 
 SAMPLINGS = {
-    Preset.FAST: Sampling(patches=144, stride=4, reuse=True),
+    Preset.FAST: Sampling(patches=144, stride=4, reuse=True, view_every_s=2.0),
     Preset.BALANCED: Sampling(patches=240, stride=2, reuse=True),
-    Preset.ACCURATE: Sampling(patches=432, stride=2),
+    Preset.ACCURATE: Sampling(patches=432, stride=2, view_every_s=0.8, crops=1, tiles=True),
 }
 
 

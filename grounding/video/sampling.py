@@ -13,7 +13,15 @@ from grounding.video.cuts import THUMBNAIL_PX, Thumbnail, find_cut
 from grounding.video.picture import fit_to_patches, padded_side
 from grounding.video.reader import ShownFrame, VideoReader
 from grounding.video.stillness import changed
-from grounding.video.values import SAMPLE_FPS, SLACK_S, FrameChunk, Sampling, VideoFacts, tick_of
+from grounding.video.tiles import tiles_of
+from grounding.video.values import (
+    SAMPLE_FPS,
+    SLACK_S,
+    FrameChunk,
+    Sampling,
+    VideoFacts,
+    tick_of,
+)
 
 CHUNK_FRAMES = 16
 _FRAMES_KEPT_FOR_CUTS = 16
@@ -24,7 +32,7 @@ _PADDING_GREY = 128
 class _DetectorFrame:
     """A frame for the detector, and the sampled frames that it stands for."""
 
-    pixels: NDArray[np.uint8]
+    pixels: NDArray[np.uint8]  # [1 + tiles, H, W, 3]: the whole picture, then any tiles
     time_s: float
     cut: bool
     start_s: float
@@ -101,7 +109,7 @@ class Sampler:
                 start_s = min(start_s, later[0][0]) if later else start_s
                 frame.end_s, frame.samples = start_s, [s for s in frame.samples if s not in later]
                 yield frame
-            pixels = self._reader.display.render(shown.fetch(), *self._size_px())
+            pixels = self._render(shown)
             frame = _DetectorFrame(
                 pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample]
             )
@@ -113,24 +121,38 @@ class Sampler:
         display = self._reader.display
         return fit_to_patches(display.width, display.height, self._sampling.patches)
 
+    def _render(self, shown: ShownFrame) -> NDArray[np.uint8]:
+        display, (width, height) = self._reader.display, self._size_px()
+        pictures = [display.render(shown.fetch(), width, height)]
+        if len(tiles := tiles_of(display.width, display.height, self._sampling)):
+            large_px = np.rint(np.divide((width, height), tiles[0, 2:])).astype(int)
+            large = display.render(shown.fetch(), *large_px.tolist())
+            corners = np.minimum(np.rint(tiles[:, :2] * large_px), large_px - (width, height))
+            pictures += [large[y : y + height, x : x + width] for x, y in corners.astype(int)]
+        return np.stack(pictures)
+
     def _thumbnail(self, shown: ShownFrame) -> Thumbnail:
         return self._reader.display.thumbnail(shown.fetch(), *THUMBNAIL_PX)
 
     def _chunk(self, frames: list[_DetectorFrame]) -> FrameChunk:
         width, height = self._size_px()
         pictures = [frame.pixels for frame in frames]
-        fresh = changed(pictures) if self._sampling.reuse else np.ones(len(frames), bool)
-        shape = (fresh.sum(), padded_side(height), padded_side(width), 3)
+        fresh = (
+            changed([p[0] for p in pictures])
+            if self._sampling.reuse
+            else np.ones(len(frames), bool)
+        )
+        shape = (fresh.sum(), len(pictures[0]), padded_side(height), padded_side(width), 3)
         pixels = np.full(shape, _PADDING_GREY, np.uint8)
         for row, picture in enumerate(compress(pictures, fresh)):
-            pixels[row, :height, :width] = picture
+            pixels[row, :, :height, :width] = picture
         times_s = np.full((len(frames), 2 * self._sampling.stride), np.nan)
         numbers = np.full(times_s.shape, -1, np.int64)
         for row, frame in enumerate(frames):
             count = len(frame.samples)
             times_s[row, :count], numbers[row, :count] = zip(*frame.samples, strict=True)
         return FrameChunk(
-            pixels=pixels,
+            pixels=np.ascontiguousarray(pixels[:, 0]),
             size_px=(width, height),
             picture_of=np.cumsum(fresh, dtype=np.int64) - 1,
             times_s=np.array([frame.time_s for frame in frames]),
@@ -138,4 +160,5 @@ class Sampler:
             cuts=np.array([frame.cut for frame in frames]),
             sampled_times_s=times_s,
             sampled_frames=numbers,
+            tiles=np.ascontiguousarray(pixels[:, 1:]) if pixels.shape[1] > 1 else None,
         )

@@ -23,6 +23,9 @@ class Sampling:
     patches: int  # the most 32-pixel patches that a scaled frame may cover
     stride: int  # the detector looks at one sampled frame in this many
     reuse: bool = False  # a frame that has not changed takes the regions of the last one detected
+    view_every_s: float = 1.2  # SigLIP 2 looks at one detected frame in about this long
+    crops: int = 0  # and at up to this many crops of that frame's small regions
+    tiles: bool = False  # the detector also looks at tiles of a large picture
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,7 @@ class FrameChunk:
     cuts: NDArray[np.bool_]
     sampled_times_s: NDArray[np.float64]
     sampled_frames: NDArray[np.int64]
+    tiles: NDArray[np.uint8] | None = None  # [M, tiles, H, W, 3], each as large as a picture
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,17 +17,17 @@ from benchmarks.paper_tables.data import Data
 from benchmarks.paper_tables.methods import METHODS, trained
 from benchmarks.paper_tables.published import TABLES
 from grounding.evidence.encoding import encode_sentences
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.model.config import ModelConfig
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.examples import Example, Scene, TrueTube
 from grounding.training.loop import TrainingData
 from grounding.training.losses import LossWeights
-from grounding.training.simulator.detector import encode_text
+from grounding.training.simulator.views import ENCODERS
 from tests.builders import random_regions
 
 NOUNS = "dog cat horse bird car ball toy cup".split()
-ENCODED = encode_sentences([parse(f"a {noun}") for noun in NOUNS], encode_text)
+ENCODED = encode_sentences([read_sentence(f"a {noun}") for noun in NOUNS], ENCODERS)
 FRAMES, COUNT = 8, 4
 COLUMNS = np.float32([(n / COUNT, 0.2, (n + 1) / COUNT, 0.8) for n in range(COUNT)])
 # These learn slowly, and half-way there a CPU's rounding decides their score.

@@ -1,5 +1,8 @@
+import hashlib
 import json
+import os
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -8,12 +11,14 @@ from grounding.bundles.fetching import fetch_bundle
 from grounding.bundles.loading import load_models
 from grounding.bundles.manifest import MANIFEST
 from grounding.choices import EngineName, Preset
-from grounding.detectors.owlvit.detection import detect
 from grounding.engines.devices import cuda_problem
 from grounding.engines.onnx_runtime import OnnxCuda
 from grounding.errors import InputError
+from grounding.io.files import remembered_sha256
 from grounding.io.storage import Location
+from grounding.search.looking import look_in_process
 from grounding.video.presets import sampling_of
+from grounding.video.values import Sampling
 from tests.footage import sample
 
 without_gpu = pytest.mark.skipif(not cuda_problem(), reason="is about machines with no GPU")
@@ -42,9 +47,9 @@ def edit(folder, old, new):
         (lambda f: (f / "stgrn.onnx").unlink(), "stgrn.onnx is missing"),
         (lambda f: (f / MANIFEST).unlink(), "not a model bundle"),
         (lambda f: (f / MANIFEST).write_text("{"), "cannot be read"),
-        (lambda f: edit(f, '"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda f: edit(f, '"format_version": 2', '"format_version": 3'), "Upgrade"),
         (lambda f: edit(f, '"features_version": ', '"features_version": 9'), "of the features"),
-        (lambda f: edit(f, "google/owlvit", "other/owlvit"), "made for the detector other/"),
+        (lambda f: edit(f, "google/owlvit", "other/owlvit"), "made for the model other/"),
         (lambda f: edit(f, '"stgrn.onnx"', '"../stgrn.onnx"'), "outside its folder"),
     ],
 )
@@ -81,12 +86,14 @@ def test_onnx_runtimes_own_silent_fallback_is_caught(bundle):
         OnnxCuda(bundle.graph("relations"))
 
 
-def test_the_torch_engine_finds_the_same_regions(bundle, models, archive):
+def test_the_torch_engine_finds_the_same_regions_and_views(bundle, models, archive):
     (chunk,), _ = sample(archive / "cam0/02.mp4", stride=4)
-    ours, theirs = (
-        detect(m.detector, chunk) for m in (load_models(bundle, EngineName.TORCH), models)
+    (ours,), (theirs,) = (
+        look_in_process([chunk], Sampling(144, 4), m.detector, m.viewer)
+        for m in (load_models(bundle, EngineName.TORCH), models)
     )
     np.testing.assert_allclose(ours.boxes_xyxy[:, :3], theirs.boxes_xyxy[:, :3], atol=0.01)
+    np.testing.assert_allclose(ours.views.frames, theirs.views.frames, atol=1)
 
 
 def test_a_preset_that_the_bundle_cannot_serve_is_refused():
@@ -94,3 +101,26 @@ def test_a_preset_that_the_bundle_cannot_serve_is_refused():
         sampling_of(Preset.ACCURATE, 240, None)
     with pytest.raises(InputError, match="trained on one in 1"):
         sampling_of(Preset.FAST, 576, 1)
+
+
+def test_workers_are_sent_nothing_that_encodes_text(bundle):
+    sizes = {name: (bundle.folder / name).stat().st_size for name in bundle.manifest.files}
+    sent = bundle.manifest.for_workers().files
+    assert {"detector.onnx", "views.onnx", "stgrn.onnx"} <= sent.keys()
+    assert sum(sizes[name] for name in sent) < sum(sizes.values()) / 2
+
+
+def test_a_large_file_is_hashed_again_only_once_it_has_been_written_to(tmp_path, monkeypatch):
+    monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path))
+    file = tmp_path / "large"
+    file.write_bytes(bytes(17 << 20))
+    time.sleep(2.1)
+    assert remembered_sha256(file) == hashlib.sha256(bytes(17 << 20)).hexdigest()
+    (note,) = (tmp_path / "hashes").iterdir()
+    note.write_text("remembered")
+    assert remembered_sha256(file) == "remembered"
+    before = file.stat()
+    file.write_bytes(b"x" * before.st_size)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    time.sleep(2.1)
+    assert remembered_sha256(file) == hashlib.sha256(file.read_bytes()).hexdigest()

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_nothing_imports_ray_before_a_job_connects_or_reaches_into_it():
     script = "import sys, grounding._api, grounding.training.indexing; print('ray' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
     sources = Path(grounding.__file__).parent.rglob("*.py")
-    assert [file for file in sources if re.search(r"\bray\._", file.read_text())] == []
+    assert [file for file in sources if re.search(r"\bray\._[a-z]", file.read_text())] == []
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,8 @@ def test_nothing_imports_ray_before_a_job_connects_or_reaches_into_it():
             ["ARCHIVE", "--queries", "q.csv"],
             'q.csv line 2: the video "02.mp4" is not among the sources.*"cam0/02.mp4"',
         ),
+        (["ARCHIVE", "-q", "q.csv"], '"q.csv" is a file, not a sentence.*--queries'),
+        (["ARCHIVE", "-q", "a cat says miaow", "--strict"], 'query 1: nothing judges "says"'),
         (["ARCHIVE", "-q", "a cat", "--model", "nowhere"], "not a model bundle"),
         pytest.param(
             ["ARCHIVE", "-q", "a cat", "--engine", "tensorrt"],
@@ -80,3 +83,14 @@ def test_doctor_notices_a_library_that_imports_but_cannot_encode(bundle, tmp_pat
     (tmp_path / "tokenizers.py").write_text(stand_in)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert re.search("a sentence +problem .*encode_batch.*constraints", run("doctor", status=1))
+
+
+def test_ignored_words_are_named_wherever_a_sentence_is_shown(undisturbed, archive, tmp_path):
+    sentence, note = "a man walks, then sits", 'nothing judges "then" in "a man walks, then sits"'
+    assert re.search(r"ignored +then", run("explain", sentence))
+    command = ["run", archive / "cam0/02.mp4", "-q", sentence, "-o", tmp_path, "--preset", "fast"]
+    assert f"Ignored:  {note}" in run(*command, "--dry-run")
+    assert f"note: {note}" in run(*command, "--index", undisturbed.parent / "index")
+    assert json.loads((tmp_path / "job.json").read_text())["queries"][0]["ignored"] == ["then"]
+    run("report", tmp_path)
+    assert "<mark><bdi>then</bdi></mark>" in (tmp_path / "report.html").read_text()

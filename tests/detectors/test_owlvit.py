@@ -3,9 +3,10 @@ import pytest
 import torch
 from PIL import Image
 
-from grounding.bundles.loading import load_phrase_encoder
+from grounding.bundles.loading import load_text_encoders
+from grounding.detectors.hub import fetch
 from grounding.detectors.owlvit.colours import colour_shares
-from grounding.detectors.owlvit.pretrained import fetch
+from grounding.detectors.owlvit.identity import DETECTOR
 from grounding.geometry import pairwise_iou
 from grounding.language.lexicon import COLOURS
 from tests.footage import real_frames
@@ -14,7 +15,7 @@ from tests.footage import real_frames
 def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, models):
     from transformers import AutoProcessor, OwlViTForObjectDetection
 
-    folder = fetch("config.json").parent
+    folder = fetch(DETECTOR, "config.json").parent
     picture = Image.fromarray(real_frames()[120]).resize((768, 768))
     texts = ["a bicycle", "A man's T-shirt, No. 42", "café " * 12]
     inputs = AutoProcessor.from_pretrained(folder)(
@@ -30,7 +31,7 @@ def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, mode
     boxes = np.concatenate([middle - size / 2, middle + size / 2], -1).clip(0, 1)
     np.testing.assert_allclose(ours["candidate_boxes"][0], boxes, atol=1e-3)
     chosen = np.abs(ours["boxes_xyxy"][0, :, None] - ours["candidate_boxes"][0]).sum(-1).argmin(1)
-    dots = ours["embeddings"][0] @ load_phrase_encoder(bundle)(texts).T
+    dots = ours["embeddings"][0] @ load_text_encoders(bundle).phrases(texts).T
     logits = (dots + ours["shift"][0, :, None]) * ours["scale"][0, :, None]
     np.testing.assert_allclose(logits, theirs.logits[0, chosen], atol=2e-3)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from safetensors.numpy import load_file
 
 from grounding.bundles.manifest import open_bundle
+from grounding.bundles.reference import max_error
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
 from grounding.export.bundling import CheckData, Exporter, export_bundle
@@ -46,6 +48,13 @@ def test_a_change_to_the_code_of_a_graph_changes_the_default_bundle(tmp_path):
     folders = list(map(folder_after_editing, ("cli/run.py", "model/stgrn.py", "graph/edges.py")))
     assert folders[0] == str(default_folder(CPU_FP32))
     assert len(set(folders)) == 3
+
+
+def test_views_that_are_zero_or_of_another_picture_miss_every_recipes_tolerance(bundle):
+    right = load_file(bundle.folder / "reference.safetensors")["views/out/region_views"]
+    loosest = max(read_recipe(str(file)).view_tolerance for file in RECIPES.glob("*.yaml"))
+    for wrong in (0 * right, right[::-1]):
+        assert max_error({"region_views": wrong}, {"region_views": right}) > loosest
 
 
 def test_the_recipe_files_are_the_built_in_ones():
@@ -94,10 +103,9 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
         printed = run("export", "--recipe", RECIPES / f"{name}.yaml", "-o", tmp_path / "b", *videos)
         assert "mean IoU" in printed
         plain, bundle = bundle, open_bundle(tmp_path / "b")
-        size, plain_size = (
-            b.manifest.parity.graphs["detector"].size_bytes for b in (bundle, plain)
-        )
-        assert 0.4 * plain_size < size < 0.6 * plain_size
+        for graph in ("detector", "views"):
+            size, plain_size = (b.manifest.parity.graphs[graph].size_bytes for b in (bundle, plain))
+            assert 0.4 * plain_size < size < 0.6 * plain_size
         assert (bundle.manifest.hash == plain.manifest.hash) == (name == "gpu-fp16")
     if name == "gpu-fp16":
         graph = onnx.shape_inference.infer_shapes(onnx.load(bundle.graph("detector"))).graph

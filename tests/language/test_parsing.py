@@ -5,7 +5,11 @@ from hypothesis import strategies as st
 from grounding.errors import InputError
 from grounding.language import lexicon
 from grounding.language.meaning import Layout, Motion, interpret
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
+
+
+def parse(sentence):
+    return read_sentence(sentence).alternatives[0].parse
 
 
 @pytest.mark.parametrize(
@@ -43,11 +47,11 @@ def test_each_form_of_sentence_is_split(sentence, word, target, relation, is_sub
     assert (" ".join(got.relation), got.target_is_subject) == (relation, is_subject)
 
 
-def test_clothes_belong_to_their_wearer_and_denied_ones_are_left_out():
+def test_clothes_belong_to_their_wearer_and_denied_ones_do_not():
     got = parse("a woman in a navy coat with no hat hugs a boy in red and white at the park")
     assert [(worn.head, worn.colours) for worn in got.target.wears] == [("coat", ("blue",))]
     assert [worn.colours for worn in got.partner.wears] == [("red", "white")]
-    assert [phrase.head for phrase in got.context] == ["park"]
+    assert [phrase.head for phrase in got.places] == ["park"]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ def test_a_checkpoint_records_its_features_and_newer_ones_are_refused(tmp_path):
     save_checkpoint(starting_model(TrainingConfig(), {}, appearance=0, trust=1), file)
     with safe_open(file, "pt") as stored:
         assert json.loads(stored.metadata()["config"])["features_version"] == FEATURES_VERSION
-    save_checkpoint(STGRN(ModelConfig(features_version=FEATURES_VERSION + 1)), file)
+    newer = STGRN(ModelConfig())
+    newer.config = ModelConfig(features_version=FEATURES_VERSION + 1)
+    save_checkpoint(newer, file)
     with pytest.raises(InputError, match=r"version \d of the features.*Upgrade"):
         load_checkpoint(file)

@@ -11,7 +11,7 @@ from grounding.evidence.training_free import TrainingFree
 from grounding.export.graphs import write_graph
 from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.graph.linking import link
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.checkpoint import load_checkpoint, save_checkpoint
 from grounding.model.config import ModelConfig
@@ -19,13 +19,13 @@ from grounding.model.default import DEFAULT_CHECKPOINT
 from grounding.model.grounder import sentence_inputs
 from grounding.model.inputs import stack, window_inputs
 from grounding.model.stgrn import STGRN
-from grounding.training.simulator.detector import encode_text
+from grounding.training.simulator.views import ENCODERS
 from grounding.training.validation import as_grounder
 from grounding.tubes.selection import Selector
 from tests.builders import random_regions
 
 ENCODED = encode_sentences(
-    [parse("a dog"), parse("what does the man in a red hat hold?")], encode_text
+    [read_sentence("a dog"), read_sentence("what does the man in a red hat hold?")], ENCODERS
 )
 
 

@@ -96,7 +96,7 @@ def test_other_tools_read_the_output_and_the_counters_agree_with_it(undisturbed)
     assert totals == pytest.approx(
         [metric(undisturbed, f"{n}_total") for n in ("videos", "video_seconds", "frames")]
     )
-    for stage in ("decode", "detect", "link", "ground", "select", "write"):
+    for stage in ("decode", "detect", "embed", "link", "ground", "select", "write"):
         assert metric(undisturbed, "stage_seconds_count", stage=stage) > 0
 
 
@@ -201,6 +201,6 @@ def test_sources_bundle_index_and_output_in_object_storage(
     assert sorted(grounding.load_videos(str(root / "out"))["video_id"].to_pylist()) == chosen
     assert (
         sum(info.base_name == "entry.json" for info in (root / "index").entries(recursive=True))
-        == 3
+        == 2 * 3  # an entry for each model
     )
     assert "1 to do" in run(*command, "--dry-run")

@@ -1,4 +1,4 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -7,11 +7,12 @@ from grounding.errors import GroundingError
 from grounding.io.storage import Location
 from grounding.regions.index import DamagedEntryError, RegionIndex
 from grounding.regions.values import Regions
-from grounding.video.values import VideoFacts
-from tests.builders import random_regions
+from grounding.video.values import Sampling, VideoFacts
+from tests.builders import random_regions, with_views
 
 FACTS = VideoFacts(160.0, 64, 48, 4000, 800, None)
 REGIONS = random_regions(400)
+SAMPLING = Sampling(240, 2)
 
 
 def keeping(index):
@@ -20,7 +21,7 @@ def keeping(index):
 
 @pytest.fixture
 def index(tmp_path):
-    index = RegionIndex(Location.parse(tmp_path), "settings")
+    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", None)
     list(keeping(index))
     return index
 
@@ -30,11 +31,11 @@ def test_an_entry_gives_back_what_was_kept_under_the_same_settings_only(index, t
     assert stored.facts == FACTS
     np.testing.assert_equal(astuple(Regions.join(list(stored.chunks()))), astuple(REGIONS))
     assert [len(chunk) for chunk in stored.chunks(70, 80)] == [160]
-    assert RegionIndex(Location.parse(tmp_path), "others").find("abcdef") is None
+    assert replace(index, detector_hash="other").find("abcdef") is None
 
 
 def test_an_unfinished_entry_is_not_found(tmp_path):
-    index = RegionIndex(Location.parse(tmp_path), "settings")
+    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", None)
     assert len(list(zip(range(20), keeping(index), strict=False))) == 20
     assert index.find("abcdef") is None
 
@@ -51,4 +52,24 @@ def test_damage_is_noticed(index, tmp_path):
 def test_an_index_that_cannot_be_written_is_not_the_videos_fault(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(GroundingError, match="cannot write to the region index"):
-        list(keeping(RegionIndex(Location.parse(tmp_path / "file"), "settings")))
+        list(keeping(RegionIndex(Location.parse(tmp_path / "file"), SAMPLING, "detector", None)))
+
+
+def test_views_are_added_to_an_entry_and_leave_its_regions_alone(index, tmp_path):
+    before = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.*")}
+    viewing = replace(index, views_hash="siglip")
+    assert viewing.find("abcdef").lacks_views
+    chunks = [with_views(REGIONS[n : n + 40]) for n in range(0, 400, 40)]
+    list(viewing.store("abcdef", chunks, lambda: FACTS, only_views=True))
+    stored = Regions.join(list(viewing.find("abcdef").chunks()))
+    np.testing.assert_equal(astuple(stored), astuple(Regions.join(chunks)))
+    assert {file: file.stat().st_mtime_ns for file in before} == before
+    assert next(index.find("abcdef").chunks()).views is None
+    assert replace(viewing, views_hash="another").find("abcdef").lacks_views
+
+
+@pytest.mark.parametrize(("width", "serves"), [(640, True), (1920, False)])
+def test_an_entry_without_tiles_serves_only_a_picture_too_small_for_them(index, width, serves):
+    list(index.store("other", [REGIONS], lambda: replace(FACTS, width=width, height=width // 2)))
+    tiling = replace(index, sampling=replace(SAMPLING, tiles=True))
+    assert (tiling.find("other") is not None) == serves

@@ -6,12 +6,13 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import polars
 import pytest
 
 import grounding
 from grounding.export.recipe import read_recipe
 from grounding.video.samples import sample_clip
-from tests.jobs import answers, metric, run, video_rows
+from tests.jobs import answers, metric, run
 from tests.released.interface import interface
 
 V1 = Path(__file__).with_name("v1")
@@ -72,7 +73,7 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
 
 
 def test_an_index_and_a_bundle_give_the_answers_that_they_gave(stored):
-    run("run", "--job", "job.yaml", "-o", "again")
+    assert "has no SigLIP 2" in run("run", "--job", "job.yaml", "-o", "again")
     assert metric(stored / "again", "index_lookups_total", result="hit") == 1
     assert metric(stored / "again", "detected_frames_total") == 0
     for new, old in zip(answers(stored / "again"), answers(V1 / "output"), strict=True):
@@ -88,9 +89,15 @@ def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(b
     assert found == {"a man in a suit": True, "an elephant": False}
 
     add_video(stored)
-    assert "(1 in this run)" in run(*DEFAULT_JOB, "-o", "default-output")
+    printed = run(*DEFAULT_JOB, "-o", "default-output")
+    assert "(1 in this run)" in printed
+    assert "1 videos were answered by an earlier release's model" in printed
+    assert "earlier release" not in run(*DEFAULT_JOB, "-o", "default-output")
     assert rows_of_carphone(stored / "default-output") == answers(V1 / "default-output")
-    assert set(video_rows(stored / "default-output")) == {"carphone.mp4", "new.mp4"}
+    earlier = json.loads((V1 / "default-output/job.json").read_text())["model_hash"]
+    models = polars.read_parquet(stored / "default-output/videos").select("video_id", "model_hash")
+    assert dict(models.rows()) == {"carphone.mp4": earlier, "new.mp4": bundle.manifest.hash}
+    assert grounding.load_videos(V1 / "default-output")["model_hash"].to_pylist() == [earlier]
 
 
 def test_a_training_run_resumes_and_its_checkpoints_are_scored(stored):

@@ -27,7 +27,7 @@ class Doomed(OutputWriter):
 
 
 def attempt(folder, writes, redo):
-    writer = Doomed(folder, lambda: None)
+    writer = Doomed(folder, lambda: None, "model")
     writer.writes_left = writes
     writer.start({"format_version": 1})
     writer.clean_up(redo)

@@ -9,9 +9,9 @@ from grounding.evidence.encoding import encode_sentences
 from grounding.evidence.training_free import TrainingFree
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.language.lexicon import COLOURS
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.search.video import in_process, search_video
-from grounding.training.simulator.detector import encode_text
+from grounding.training.simulator.views import ENCODERS
 from grounding.tubes.joining import TubeLimits
 from tests.builders import put, random_regions
 
@@ -29,7 +29,7 @@ def ask(request):
     def search(regions, sentence, top_k=1, range_s=WHOLE_VIDEO):
         chunks = (regions[n : n + 16] for n in range(0, len(regions), 16))
         limits = TubeLimits(top_k)
-        encoded = encode_sentences([parse(sentence)], encode_text)
+        encoded = encode_sentences([read_sentence(sentence)], ENCODERS)
         return search_video(chunks, {0: range_s}, in_process(grounder, encoded, limits), limits)[0]
 
     return search
@@ -106,7 +106,9 @@ def test_a_range_limits_the_search_and_may_hold_nothing(ask):
 def test_any_regions_give_ranked_tubes_with_a_box_on_each_sample(frames, count, seed, sentence):
     regions, limits = random_regions(frames, count, seed, cuts=[seed % 30 + 1]), TubeLimits(40)
     put(regions, 0, "dog", 1, slice(seed % 7, None, 1 + seed % 3), LEFT)
-    search = in_process(TrainingFree(), encode_sentences([parse(sentence)], encode_text), limits)
+    search = in_process(
+        TrainingFree(), encode_sentences([read_sentence(sentence)], ENCODERS), limits
+    )
     tubes = search_video([regions], {0: WHOLE_VIDEO}, search, limits)[0]
     assert (
         [tube.score for tube in tubes] == sorted((tube.score for tube in tubes), reverse=True) != []

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from grounding.detectors.layers import cell_shares
 from grounding.language.lexicon import COLOURS
 from grounding.regions.values import ZONES
 
@@ -32,19 +33,11 @@ def colour_shares(pixels: Tensor, boxes_xyxy_px: Tensor) -> Tensor:
     zones = pixels.new_tensor(list(ZONES.values()))
     low = (corner + zones[:, :2] * size).flatten(1, 2)  # [B, K * zones, 2]
     high = (corner + zones[:, 2:] * size).flatten(1, 2)
-    across = _cover(low[..., 0], high[..., 0], columns)
-    down = _cover(low[..., 1], high[..., 1], rows)
+    across = cell_shares(low[..., 0], high[..., 0], columns)
+    down = cell_shares(low[..., 1], high[..., 1], rows)
     by_column = (down @ names.flatten(2)).reshape(batch, -1, columns, len(COLOURS))
     shares = (by_column * across[..., None]).sum(2)
     return shares.reshape(batch, -1, len(ZONES), len(COLOURS))
-
-
-def _cover(low: Tensor, high: Tensor, cells: int) -> Tensor:
-    """How much of the interval falls in each cell."""
-    edges = torch.arange(cells, device=low.device).to(low.dtype)
-    lengths = torch.minimum(high[..., None], edges + 1) - torch.maximum(low[..., None], edges)
-    lengths = lengths.clamp(min=0)
-    return lengths / (lengths.sum(-1, keepdim=True) + 1e-6)
 
 
 def _name_colours(rgb: Tensor) -> Tensor:

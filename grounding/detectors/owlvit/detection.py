@@ -1,12 +1,14 @@
 """The detect stage, and the text encoder that matches it, on any engine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from grounding.detectors.owlvit.tiles import merge_tiles
 from grounding.engines.base import Engine
 from grounding.regions.values import Regions
 from grounding.video.values import FrameChunk
@@ -20,9 +22,11 @@ def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
 
 
 def detect(engine: Engine, chunk: FrameChunk) -> Regions:
-    found = {
-        name: rows[chunk.picture_of] for name, rows in engine.run(detector_inputs(chunk)).items()
-    }
+    found = engine.run(detector_inputs(chunk))
+    if chunk.tiles is not None:
+        tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
+        found = merge_tiles(found, engine.run(detector_inputs(tiles)))
+    found = {name: rows[chunk.picture_of] for name, rows in found.items()}
     return Regions(
         times_s=chunk.times_s,
         covers_s=chunk.covers_s,

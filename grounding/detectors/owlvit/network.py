@@ -5,14 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from grounding.detectors.layers import TowerShape, unit_length
 from grounding.detectors.owlvit.colours import colour_shares
-from grounding.detectors.owlvit.towers import (
-    IMAGE_SHAPE,
-    Candidates,
-    ImageTower,
-    TowerShape,
-    unit_length,
-)
+from grounding.detectors.owlvit.towers import IMAGE_SHAPE, Candidates, ImageTower
 from grounding.regions.kinds import NAMES_OF_KIND
 
 _DUPLICATE_IOU = 0.65

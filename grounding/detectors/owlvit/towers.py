@@ -6,13 +6,13 @@ published weights are.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from grounding.detectors.layers import EncoderLayer, TowerShape, unit_length
 from grounding.video.values import MAX_SIDE_PATCHES, PATCH_PX
 
 GRID = MAX_SIDE_PATCHES
@@ -20,14 +20,6 @@ CANVAS_PX = PATCH_PX * GRID
 TEXT_TOKENS = 16
 _MEAN = (0.48145466, 0.4578275, 0.40821073)
 _STD = (0.26862954, 0.26130258, 0.27577711)
-
-
-@dataclass(frozen=True, slots=True)
-class TowerShape:
-    width: int
-    heads: int
-    layers: int = 12
-    embedding: int = 512
 
 
 IMAGE_SHAPE = TowerShape(width=768, heads=12)
@@ -43,41 +35,6 @@ class Candidates(NamedTuple):
     scale: Tensor  # [B, P]
 
 
-class EncoderLayer(nn.Module):
-    def __init__(self, shape: TowerShape) -> None:
-        super().__init__()
-        width = shape.width
-        self.heads, self.width = shape.heads, width
-        self.layer_norm1, self.layer_norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.self_attn = nn.ModuleDict(
-            {f"{name}_proj": nn.Linear(width, width) for name in ("q", "k", "v", "out")}
-        )
-        self.mlp = nn.ModuleDict(
-            {"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)}
-        )
-
-    def forward(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
-        # The matrices may be FP16. Norms, softmax and the residual stream overflow it, so stay
-        # FP32.
-        narrow, depth = self.mlp["fc1"].weight.dtype, self.width // self.heads
-        normed = self.layer_norm1(tokens).to(narrow)
-        query, key, value = (
-            self.self_attn[name](normed).reshape(tokens.shape[0], -1, self.heads, depth)
-            for name in ("q_proj", "k_proj", "v_proj")
-        )
-        logits = ((query.transpose(1, 2) * depth**-0.5) @ key.permute(0, 2, 3, 1)).float()
-        weights = (logits if mask is None else logits + mask).softmax(-1).to(narrow)
-        mixed = (
-            (weights @ value.transpose(1, 2))
-            .transpose(1, 2)
-            .reshape(tokens.shape[0], -1, self.width)
-        )
-        tokens = tokens + self.self_attn["out_proj"](mixed).float()
-        hidden = self.mlp["fc1"](self.layer_norm2(tokens).to(narrow))
-        result: Tensor = tokens + self.mlp["fc2"](hidden * torch.sigmoid(1.702 * hidden)).float()
-        return result
-
-
 class ImageTower(nn.Module):
     mean: Tensor
     std: Tensor
@@ -90,7 +47,7 @@ class ImageTower(nn.Module):
         self.class_embedding = nn.Parameter(torch.zeros(width))
         self.position_embedding = nn.Embedding(GRID * GRID + 1, width)
         self.pre_layernorm, self.post_layernorm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.layers = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.layers))
+        self.layers = _encoder(shape)
         self.layer_norm = nn.LayerNorm(width)
         self.box_head = nn.ModuleDict(
             {f"dense{i}": nn.Linear(width, out) for i, out in enumerate((width, width, 4))}
@@ -140,7 +97,7 @@ class TextTower(nn.Module):
         super().__init__()
         self.token_embedding = nn.Embedding(vocabulary, shape.width)
         self.position_embedding = nn.Embedding(TEXT_TOKENS, shape.width)
-        self.layers = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.layers))
+        self.layers = _encoder(shape)
         self.final_layer_norm = nn.LayerNorm(shape.width)
         self.text_projection = nn.Linear(shape.width, shape.embedding, bias=False)
         causal = torch.full((TEXT_TOKENS, TEXT_TOKENS), -1e4).triu(1)
@@ -157,10 +114,6 @@ class TextTower(nn.Module):
         return unit_length(self.text_projection(self.final_layer_norm(last)))
 
 
-def unit_length(vectors: Tensor) -> Tensor:
-    return vectors / ((vectors * vectors).sum(-1, keepdim=True).sqrt() + 1e-6)
-
-
 def load_towers(published: Mapping[str, Tensor]) -> tuple[ImageTower, TextTower]:
     image, text = ImageTower(), TextTower()
     for tower, own, other in ((image, "vision", "text"), (text, "text", "vision")):
@@ -174,6 +127,14 @@ def load_towers(published: Mapping[str, Tensor]) -> tuple[ImageTower, TextTower]
         }
         tower.load_state_dict({name: renamed[name] for name in tower.state_dict()}, assign=True)
     return image.eval(), text.eval()
+
+
+def _encoder(shape: TowerShape) -> nn.ModuleList:
+    return nn.ModuleList(EncoderLayer(shape, _quick_gelu, 1e-5) for _ in range(shape.layers))
+
+
+def _quick_gelu(values: Tensor) -> Tensor:
+    return values * torch.sigmoid(1.702 * values)
 
 
 def _box_bias() -> Tensor:

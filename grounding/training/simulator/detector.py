@@ -34,7 +34,8 @@ def _axis(name: str) -> Floats:
 @cache
 def _word_vector(word: str) -> Floats:
     word = _ALIASES.get(word, word)
-    if word == "person":
+    word = word[:-1] if word[:-1] in CATEGORIES and word.endswith("s") else word
+    if word in KINDS:
         return _axis(word)
     if word in CATEGORIES:
         kind = CATEGORIES[word][0]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -9,11 +10,11 @@ from numpy.typing import NDArray
 
 from grounding.evidence.encoding import encode_sentences
 from grounding.geometry import area
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 from grounding.model.config import PREDICATES
 from grounding.regions.values import Regions
 from grounding.training.examples import Example, Scene, Triplet, TrueTube
-from grounding.training.simulator import detector, wording
+from grounding.training.simulator import detector, views, wording
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.world import ASPECT, TICK_S, Fact, Shot, stage
 from grounding.video.values import SAMPLE_FPS
@@ -128,7 +129,7 @@ class SimulatedScenes(Sequence[Scene]):
                 else TrueTube(start + fact.start / step, start + fact.end / step, boxes)
             )
         encoded = encode_sentences(
-            [parse(sentence) for sentence in sentences], detector.encode_text
+            [read_sentence(sentence) for sentence in sentences], views.ENCODERS
         )
         triplets = [
             t for start, fact in facts for t in _triplets(shots[start], fact, start, looked[start])
@@ -143,7 +144,7 @@ class SimulatedScenes(Sequence[Scene]):
         seen = detector.detect(rng, shot, ticks, self._noise, self._regions)
         numbers = start + np.arange(len(ticks))
         edges_s = numbers[:, None] * step * TICK_S + np.array([0, step * TICK_S])
-        return Regions(
+        regions = Regions(
             times_s=edges_s.mean(1),
             covers_s=edges_s,
             cuts=(numbers == start) & (start > 0),
@@ -158,6 +159,8 @@ class SimulatedScenes(Sequence[Scene]):
             frame_features=seen.embeddings.mean(1).astype(np.float16),
             aspects=np.full(len(ticks), ASPECT, np.float32),
         )
+        # A generator of its own leaves the rest of the scene as it would be with no views.
+        return replace(regions, views=views.view(rng.spawn(1)[0], shot, ticks, regions))
 
 
 def _length(fact: Fact) -> int:

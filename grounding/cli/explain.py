@@ -1,0 +1,30 @@
+"""`grounding explain`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from grounding.cli.terminal import Verbose, plain, start_logging
+
+
+def explain(
+    sentences: Annotated[list[str], Argument(metavar="SENTENCE...")],
+    model: Annotated[
+        str | None,
+        Option(metavar="BUNDLE", help="An old one may judge less. Default: the shipped."),
+    ] = None,
+    verbose: Verbose = False,
+) -> None:
+    """Show how each sentence is read, and which of its words are ignored."""
+    start_logging(verbose)
+    from grounding.cli.displays import print_table
+    from grounding.language import explaining
+    from grounding.planning.models import has_views
+    from grounding.planning.queries import read_queries
+
+    with_views = has_views(model)
+    for query in read_queries(sentences, None):
+        print(plain(query.sentence))
+        parts = explaining.explain(query.reading, has_views=with_views)
+        print_table(("part", "read as", "judged by"), list(parts))
+        print()

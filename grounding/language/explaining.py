@@ -1,0 +1,82 @@
+"""How a sentence was read, in words for its author."""
+
+from collections.abc import Iterator
+
+from grounding.language.meaning import Motion, interpret, is_geometric, layout_of
+from grounding.language.values import Clause, Phrase, Reading, Relation
+
+
+def ignored_words(reading: Reading, *, has_views: bool) -> list[str]:
+    words = list(reading.ignored)
+    for clause in () if has_views else reading.alternatives:
+        parse = clause.parse
+        if not reading.is_english:
+            return [token.word for token in parse.tokens]
+        words += [word for place in parse.places for word in place.text.split()]
+        words += [t.word for t in parse.tokens if t.is_verb and not is_geometric(t.lemma)]
+        words += [w for d in clause.denials if not d.relation for w in ("not", *d.words.split())]
+    return list(dict.fromkeys(words))
+
+
+def explain(reading: Reading, *, has_views: bool) -> Iterator[tuple[str, str, str]]:
+    """Each part of the sentence: what it is, its words, and what judges it."""
+    for number, clause in enumerate(reading.alternatives):
+        if number:
+            yield "or", "", ""
+        if reading.is_english:
+            yield from _constraints(clause)
+        if has_views and not clause.is_anything:
+            yield "whole" if reading.is_english else "not English", clause.text, "views"
+    yield "ignored", ", ".join(ignored_words(reading, has_views=has_views)) or "nothing", ""
+
+
+def _constraints(clause: Clause) -> Iterator[tuple[str, str, str]]:
+    parse, meaning = clause.parse, interpret(clause.parse)
+    if clause.is_anything:
+        yield "target", "any frame", ""
+    elif parse.target:
+        yield "target", parse.target.text, "detector"
+        yield from _details(parse.target, "")
+    else:
+        yield "target", f"{parse.asks}: {' or '.join(meaning.answer_kinds)}", "detector"
+    if position := clause.position:
+        rank = f", number {position.rank}" if position.rank > 1 else ""
+        yield "position", f"{position.order}{rank}", "geometry"
+    if meaning.motion is not Motion.ANY:
+        yield "motion", meaning.motion, "geometry"
+    for relation in parse.relations:
+        yield _relation(relation)
+        yield from _details(relation.partner, f" of the {relation.partner.head}")
+    for place in parse.places:
+        yield "place", place.text, "views"
+    for denial in clause.denials:
+        yield (
+            "not",
+            denial.words,
+            "logic over the detector" if denial.relation else "logic over views",
+        )
+
+
+def _relation(relation: Relation) -> tuple[str, str, str]:
+    words, other = " ".join(relation.words).replace("_", " "), relation.partner.text
+    if not words:
+        return "and", other, "detector"
+    said = f"{words} {other}" if relation.target_is_subject else f"{other} {words} it"
+    return "relation", said, f"geometry ({layout_of(relation).replace('_', ' ')})"
+
+
+def _details(phrase: Phrase, whose: str) -> Iterator[tuple[str, str, str]]:
+    if phrase.count.exact or phrase.count.least > 1:
+        yield (
+            f"count{whose}",
+            f"{phrase.count.least}{'' if phrase.count.exact else ' or more'}",
+            "geometry",
+        )
+    for part in (phrase, *phrase.wears):
+        on = "" if part is phrase else f" ({part.head})"
+        if part is not phrase and part.head != "clothes":
+            yield f"clothes{whose}", part.head, "detector"
+        if part.colours:
+            yield f"colour{whose}", " or ".join(part.colours) + on, "pixels"
+        if part.denied_colours:
+            yield f"colour{whose}", "not " + " or ".join(part.denied_colours) + on, "pixels"
