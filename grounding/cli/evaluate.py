@@ -18,7 +18,9 @@ def evaluate(
     output: Annotated[str | None, Argument(metavar="OUT", help="A job's output.")] = None,
     answers: Annotated[
         str | None,
-        Option(metavar="FILE", help="Labels as JSON Lines, or one of VidSTG's annotation files."),
+        Option(
+            metavar="FILE", help="JSON Lines of labels or of archive answers, or a VidSTG file."
+        ),
     ] = None,
     trajectories: Annotated[
         str | None, Option(metavar="FOLDER", help="VidOR's per-video files, for VidSTG's boxes.")
@@ -45,6 +47,7 @@ def evaluate(
     """Score a job's output, or a checkpoint, against known answers."""
     start_logging(verbose)
     from grounding.evaluation import scoring
+    from grounding.evaluation.archive import is_archive_answers
 
     if checkpoint:
         from grounding.cli.train import region_provider
@@ -58,6 +61,9 @@ def evaluate(
         return
     if not answers or not (output or whole_segment or write_queries):
         raise InputError("name an output and its answers: grounding evaluate OUT --answers FILE")
+    if output and is_archive_answers(answers):
+        _show_archive(scoring.evaluate_archive(output, answers), as_json)
+        return
     labels = scoring.load_labels(answers, trajectories)
     if not whole_segment and not trajectories and labels[0].fps:
         raise InputError(
@@ -74,6 +80,16 @@ def evaluate(
         else scoring.whole_segment_guesses(labels)
     )
     _show(scoring.evaluate(guesses, labels, true_spans=true_spans), as_json)
+
+
+def _show_archive(figures: dict[str, tuple[float, int]], as_json: bool) -> None:
+    from grounding.cli.displays import print_table
+
+    if as_json:
+        print(json.dumps({name: mean for name, (mean, _) in figures.items()}))
+    else:
+        rows = [(name, f"{mean:.3f}", count) for name, (mean, count) in figures.items()]
+        print_table(("figure", "value", "n"), rows)
 
 
 def _show(result: "Evaluation", as_json: bool) -> None:

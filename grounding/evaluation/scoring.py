@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from grounding.errors import InputError
+from grounding.evaluation.archive import archive_figures, read_archive_answers
 from grounding.evaluation.figures import GroupFigures, by_group, presence, summarise
 from grounding.evaluation.labels import BadRecords, Label, read_labels
 from grounding.evaluation.overlaps import PredictedTube, Protocol
@@ -60,6 +61,25 @@ def write_queries(labels: Sequence[Label], path: str, *, true_spans: bool) -> No
 
 
 def job_guesses(output: str, labels: Sequence[Label]) -> dict[str, PredictedTube]:
+    return _one_each(_best_tubes(output), labels)
+
+
+def evaluate_archive(output: str, path: str) -> dict[str, tuple[float, int]]:
+    answers, by_query = read_archive_answers(path), _best_tubes(output)
+    folder = OutputFolder.of_job(output)
+    asked = {query["id"] for query in (folder.job() or {}).get("queries", ())} | by_query.keys()
+    if unasked := [answer.id for answer in answers if answer.id not in asked]:
+        raise InputError(f'{len(unasked)} answers have the id of no query, such as "{unasked[0]}".')
+    named = {video for answer in answers for video in answer.videos}
+    if missing := sorted(named - set(folder.videos()["video_id"].to_pylist())):
+        log.warning(
+            '%d videos are not in the output and score zero, such as "%s"', len(missing), missing[0]
+        )
+    return archive_figures(answers, lambda query, video: by_query.get(query, {}).get(video))
+
+
+def _best_tubes(output: str) -> dict[str, dict[str, PredictedTube]]:
+    """By query and video."""
     guesses: dict[str, dict[str, PredictedTube]] = {}
     for _, rows in OutputFolder.of_job(output).tube_parts():
         for row in rows.filter(pc.equal(rows["rank"], 1)).to_pylist():
@@ -69,7 +89,7 @@ def job_guesses(output: str, labels: Sequence[Label]) -> dict[str, PredictedTube
             span_s = (row["start_s"], row["end_s"]) if keys else None
             guess = PredictedTube(row["score"], row["found"], span_s, np.array(keys))
             guesses.setdefault(row["query_id"], {})[row["video_id"]] = guess
-    return _one_each(guesses, labels)
+    return guesses
 
 
 def _one_each(

@@ -1,0 +1,96 @@
+"""How well a search of many videos picks those that show each sentence."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from grounding.errors import InputError
+from grounding.evaluation.overlaps import PredictedTube
+from grounding.geometry import iou, span_iou
+from grounding.io.storage import Location
+from grounding.io.tables import read_lines
+
+_RIGHT_IOU = 0.5
+_NOTHING = PredictedTube(0.0, False, None, np.empty((0, 5)))
+
+
+class ArchiveAnswer(BaseModel):
+    """What is known of one sentence. Videos that it does not name are not judged."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    id: str
+    group: str = "all"
+    yes: list[str] = []
+    no: list[str] = []
+    rivals: list[str] = []  # the first of `yes` should outscore all of these
+    boxes: dict[str, tuple[float, float, float, float]] = {}  # midway, in pixels
+    spans_s: dict[str, tuple[float, float]] = {}
+
+    @property
+    def videos(self) -> set[str]:
+        return {*self.yes, *self.no, *self.rivals, *self.boxes, *self.spans_s}
+
+
+def is_archive_answers(path: str) -> bool:
+    """Labels of tubes have a `span_s` on every line, and these have none."""
+    if not path.endswith((".jsonl", ".ndjson")):
+        return False
+    lines = [line for _, line in read_lines(Location.parse(path))]
+    return not any('"span_s"' in line for line in lines) and any(
+        f'"{key}"' in line for line in lines for key in ("yes", "no", "spans_s")
+    )
+
+
+def read_archive_answers(path: str) -> list[ArchiveAnswer]:
+    answers = []
+    for where, line in read_lines(Location.parse(path)):
+        try:
+            answers.append(ArchiveAnswer.model_validate(json.loads(line)))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(
+                f"{where}: {'.'.join(map(str, problem['loc']))} {problem['msg']}."
+            ) from error
+        except ValueError as error:
+            raise InputError(f"{where} is not valid JSON: {error}.") from error
+    return answers
+
+
+def archive_figures(
+    answers: Sequence[ArchiveAnswer], tube_of: Callable[[str, str], PredictedTube | None]
+) -> dict[str, tuple[float, int]]:
+    """Each figure's mean and count. `tube_of` takes a query's id and a video; none scores zero."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for answer in answers:
+        tubes = {video: tube_of(answer.id, video) or _NOTHING for video in answer.videos}
+        yes, no, rivals = (
+            [tubes[v].score for v in group] for group in (answer.yes, answer.no, answer.rivals)
+        )
+        figures: dict[str, list[float]] = {
+            "found": [tubes[video].found for video in answer.yes],
+            "false_alarms": [tubes[video].found for video in answer.no],
+            "right": [_is_right(tubes[video], box) for video, box in answer.boxes.items()],
+            "tIoU": [
+                float(span_iou(np.array(tubes[video].span_s or (0.0, 0.0)), np.array(span_s)))
+                for video, span_s in answer.spans_s.items()
+            ],
+        }
+        if yes and rivals:
+            figures["top1"] = [yes[0] > max(rivals)]
+        elif yes and no:
+            figures["auroc"] = [float(np.sign(np.subtract.outer(yes, no)).mean() / 2 + 0.5)]
+        for name, items in figures.items():
+            values[f"{answer.group}_{name}"] += items
+    return {
+        name: (float(np.mean(items)), len(items)) for name, items in sorted(values.items()) if items
+    }
+
+
+def _is_right(tube: PredictedTube, box: Sequence[float]) -> bool:
+    if not len(tube.boxes):
+        return False
+    return bool(iou(tube.boxes[len(tube.boxes) // 2, 1:], np.array(box)) > _RIGHT_IOU)
