@@ -2,8 +2,8 @@
 
     python -m benchmarks.queried_word FOLDER [--misses N]
 
-FOLDER holds VidSTG's `*_annotations.json` files, gzipped or not. A question is right if its
-queried word is its who or what; a statement, if the word names the target's category.
+FOLDER holds VidSTG's `*_annotations.json` files, gzipped or not. A statement is right if its
+queried word names the target's category. Questions are left out: theirs is always who or what.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from grounding.language.parsing import parse
+from grounding.language.reading import read_sentence
 
 # Other names for VidOR's categories. The parser never sees these.
 _ALSO = {
@@ -38,8 +38,6 @@ def _sentences(file: Path) -> Iterator[tuple[str, set[str]]]:
             names = {re.split("_", name)[-1].removesuffix("s") for name in category.split("/")}
             names |= {name + end for name in names for end in ("s", "es")}
             yield caption["description"], names | set(_ALSO.get(category, "").split())
-        for question in record["questions"]:
-            yield question["description"], {"who", "what", "whom"}
 
 
 def main() -> None:
@@ -48,9 +46,12 @@ def main() -> None:
     parser.add_argument("--misses", type=int, default=0, help="how many misses to print")
     arguments = parser.parse_args()
     for file in sorted(arguments.folder.glob("*_annotations.json*")):
-        rows = [(text, parse(text).queried_word, names) for text, names in _sentences(file)]
+        rows = [
+            (text, read_sentence(text).alternatives[0].parse.queried_word, names)
+            for text, names in _sentences(file)
+        ]
         misses = [row for row in rows if row[1] not in row[2]]
-        print(f"{file.name}: {1 - len(misses) / len(rows):.2%} of {len(rows)} sentences")
+        print(f"{file.name}: {1 - len(misses) / len(rows):.2%} of {len(rows)} statements")
         for text, word, names in misses[: arguments.misses]:
             print(f"  {word!r} for {min(names)!r}: {text}")
 
