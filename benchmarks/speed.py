@@ -3,7 +3,7 @@
     python -m benchmarks.speed MEASURE... --footage FOLDER [--queries FILE.jsonl] [-o FOLDER]
 
 Each figure is the median of --rounds runs. Times and outputs stay in the output folder, so the
-benchmark resumes, and each preset's answers can be scored. `presets` and `peer` need --queries.
+benchmark resumes, and each preset's answers can be scored. `presets` and the peers need --queries.
 """
 
 import argparse
@@ -26,8 +26,8 @@ from benchmarks.timing import Timings, python
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
 from grounding.cli.displays import step_display
-from grounding.detectors.owlvit.detection import detect
 from grounding.planning.models import choose_model
+from grounding.search.looking import look_in_process
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
@@ -97,6 +97,10 @@ class Speed:
         command = python("benchmarks.peer", self._footage, "--queries", self._queries)
         self._report_rate("peer", self._timings.command_s("peer", command))
 
+    def frame_peer(self) -> None:
+        command = python("benchmarks.frame_peer", self._footage, "--queries", self._queries)
+        self._report_rate("frame_peer", self._timings.command_s("frame_peer", command))
+
     def presets(self) -> None:
         for preset in Preset:
             command = _job(self._footage, (), "--queries", self._queries, "--preset", preset)
@@ -109,16 +113,17 @@ class Speed:
             )
 
     def pipeline(self) -> None:
-        """A job's steady state against the bare engine, on the same frames."""
+        """A job's steady state against the bare engines, on the same frames."""
         bundle = choose_model(None, EngineName.AUTO, step_display).bundle
 
         def bare() -> float:
-            detector, seconds, frames = load_models(bundle, EngineName.AUTO).detector, 0.0, 0
+            models, seconds, frames = load_models(bundle, EngineName.AUTO), 0.0, 0
+            sampling = SAMPLINGS[Preset.BALANCED]
             for video in self._videos:
                 with video.open("rb") as file, VideoReader(file) as reader:
-                    for chunk in Sampler(reader, SAMPLINGS[Preset.BALANCED]):
+                    for chunk in Sampler(reader, sampling):
                         started = time.perf_counter()
-                        detect(detector, chunk)
+                        list(look_in_process([chunk], sampling, models.detector, models.viewer))
                         seconds += time.perf_counter() - started
                         frames += len(chunk.pixels)
             return frames / seconds
@@ -193,8 +198,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("-o", "--output", type=Path, default=Path("out/speed"))
     given = parser.parse_args()
-    if not given.queries and {"presets", "peer"} & set(given.measures):
-        parser.error("presets and peer need --queries")
+    if not given.queries and {"presets", "peer", "frame_peer"} & set(given.measures):
+        parser.error("presets and the peers need --queries")
     choose_model(None, EngineName.AUTO, step_display)  # so that no timed run exports it
     for rounds in range(1, given.rounds + 1):  # in turns, since a machine's speed drifts
         print(f"After round {rounds} of {given.rounds}:")
