@@ -18,6 +18,8 @@ class EngineName(StrEnum):
 
 
 class Decoder(StrEnum):
+    AUTO = "auto"
+    NVDEC = "nvdec"
     PYAV = "pyav"
     DECORD = "decord"
 

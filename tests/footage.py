@@ -42,7 +42,7 @@ def write_video(
             prepare(stream)
         for stamp, pixels in zip(stamps or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-            frame.pts, frame.time_base = stamp, Fraction(1, rate)
+            frame.pts, frame.time_base = stamp, 1 / Fraction(rate)
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
     return path

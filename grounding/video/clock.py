@@ -11,25 +11,29 @@ class Clock:
     (MPEG-TS); elsewhere a gap is a picture held on screen.
     """
 
-    def __init__(self, *, interval_s: float, jumps: bool) -> None:
+    def __init__(self, *, interval_s: float, jumps: bool, origin_s: float | None = None) -> None:
+        """`origin_s` is the first frame's timestamp, for a clock that starts further on."""
         self.interval_s = interval_s
         self.now_s = 0.0
+        self.origin_s = origin_s
+        self.is_repaired = False  # some time so far was not its timestamp less the first
         self._jumps = jumps
-        self._origin_s: float | None = None
         self._started = False
 
     def tick(self, stamp_s: float | None) -> float:
         expected_s = self.now_s + self.interval_s if self._started else 0.0
         if stamp_s is None:
-            time_s = expected_s
+            time_s, self.is_repaired = expected_s, True
         else:
-            if self._origin_s is None or not self._follows(stamp_s - self._origin_s):
-                self._origin_s = stamp_s - expected_s
-            time_s = stamp_s - self._origin_s
+            if self.origin_s is None or not self._follows(stamp_s - self.origin_s):
+                self.origin_s = stamp_s - expected_s
+                self.is_repaired |= self._started
+            time_s = stamp_s - self.origin_s
         self._started = True
         self.now_s = time_s
         return time_s
 
     def _follows(self, time_s: float) -> bool:
         step_s = time_s - self.now_s
-        return step_s > 1e-6 and not (self._jumps and step_s > _LONGEST_BROADCAST_GAP_S)
+        is_jump = self._jumps and step_s > _LONGEST_BROADCAST_GAP_S
+        return not self._started or (step_s > 1e-6 and not is_jump)

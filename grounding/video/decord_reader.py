@@ -12,6 +12,7 @@ import av
 import decord
 import numpy as np
 
+from grounding.choices import Decoder
 from grounding.video.picture import Orientation
 from grounding.video.reader import ShownFrame, VideoReader
 from grounding.video.values import tick_of
@@ -20,6 +21,8 @@ _BATCH = 16
 
 
 class DecordReader(VideoReader):
+    decoder = Decoder.DECORD
+
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
         self._path, self._frames = str(file.name), dict[int, av.VideoFrame]()
@@ -37,7 +40,7 @@ class DecordReader(VideoReader):
             or (stream.sample_aspect_ratio or 1) != 1
         ):
             return "anamorphic, or with several pictures"
-        first = next(super().__iter__()).fetch()
+        first = next(super().frames()).fetch()
         if Orientation.of(first) != Orientation():
             return "rotated or mirrored"
         self._container.seek(0, stream=stream)
@@ -52,7 +55,11 @@ class DecordReader(VideoReader):
         self._times_s = (stamps - stamps[0]) * float(stream.time_base or 0)
         return None
 
-    def __iter__(self) -> Iterator[ShownFrame]:
+    @property
+    def can_seek(self) -> bool:
+        return False
+
+    def frames(self, *, skip: bool = False) -> Iterator[ShownFrame]:
         times_s = self._times_s
         self._decord = decord.VideoReader(self._path, num_threads=1)
         self._sampled = np.flatnonzero(np.diff([tick_of(t) for t in times_s], prepend=-1))

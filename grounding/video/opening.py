@@ -1,4 +1,4 @@
-"""Choosing the decoder for a file."""
+"""Choosing the CPU's decoder for a file."""
 
 import io
 from typing import IO
@@ -9,7 +9,7 @@ from grounding.video.reader import VideoReader
 
 def open_video(file: IO[bytes], decoder: Decoder) -> tuple[VideoReader, str | None]:
     """The reader, and a note for the user if it is not the one asked for."""
-    if decoder is Decoder.PYAV:
+    if decoder is not Decoder.DECORD:
         return VideoReader(file), None
     objection: str | None = "in object storage"
     if isinstance(getattr(file, "raw", None), io.FileIO):

@@ -1,51 +1,64 @@
-"""Sequential decoding with PyAV: every frame that a player would show, and what went wrong."""
+"""Decoding with PyAV: every frame that a player would show, and what went wrong."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from types import TracebackType
 from typing import IO, Self
 
 import av
 
+from grounding.choices import Decoder
 from grounding.errors import VideoError
 from grounding.video.clock import Clock
+from grounding.video.containers import MAX_PIXELS, is_cut_short, open_container, video_stream
 from grounding.video.picture import Display
+from grounding.video.skipping import Fetch, Packet, Skipper, StreamFrame
 
-MAX_PIXELS = 8192 * 8192
-# Playlists and scripts name other files and hosts, and FFmpeg would open them.
-_OPTIONS = {"protocol_whitelist": "none"}
 _FALLBACK_FPS = 25
 _SEEK_BEYOND_S = 5.0
+_SEEKABLE_FORMATS = ("mov", "matroska", "mpegts")
+_LONGEST_LEAD_IN = 2000  # frames from a key frame to the time that was sought
+
+
+class SeekError(Exception):
+    """This part of the file cannot be read by itself. The file must be read from its start."""
 
 
 @dataclass(frozen=True, slots=True)
 class ShownFrame:
     number: int
     time_s: float
-    fetch: Callable[[], av.VideoFrame]  # a decoder may put off its work until this is called
+    fetch: Fetch  # a decoder may put off its work until this is called
+    position: int | None = None  # of its packet in the file
 
 
 class VideoReader:
     """Iterates once over a video's frames. Afterwards `damage` says what was skipped, if any."""
 
+    decoder = Decoder.PYAV
     display: Display
 
     def __init__(self, file: IO[bytes], *, threads: int = 1) -> None:
         self.damage: str | None = None
         self.frame_count = 0
         self.duration_s = 0.0
-        self._cut_short = _is_cut_short(file)
-        self._container = _open(file)
+        self._size_bytes = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        self._cut_short = is_cut_short(file)
+        self._container = self._open(file)
         try:
-            self._stream = _video_stream(self._container)
+            self._stream = video_stream(self._container)
         except VideoError:
             self._container.close()
             raise
         self._stream.codec_context.thread_count = threads
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        self._unit_s = float(self._stream.time_base or 0)
+        self._demux_fault: str | None = None
+        self._faults = 0
 
     def __enter__(self) -> Self:
         return self
@@ -60,70 +73,149 @@ class VideoReader:
 
     @property
     def claimed_duration_s(self) -> float | None:
-        """What the header says: good for a progress bar and nothing else."""
+        """What the header says. It may plan the work, but no answer may rest on it."""
         duration = self._container.duration
         return duration / av.time_base if duration and duration > 0 else None
 
+    @property
+    def can_seek(self) -> bool:
+        return self._container.format.name.startswith(_SEEKABLE_FORMATS) and self._unit_s > 0
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """All that a hardware decoder's support may turn on."""
+        codec = self._stream.codec_context
+        shape = codec.width, codec.height, codec.pix_fmt, codec.color_range, codec.field_order
+        return codec.name, codec.profile, *shape
+
     def __iter__(self) -> Iterator[ShownFrame]:
-        stream, form = self._stream, self._container.format
-        rate = stream.guessed_rate or stream.average_rate or _FALLBACK_FPS
-        clock = Clock(
-            interval_s=1 / float(rate),
-            jumps=bool(av.format.Flags(form.flags) & av.format.Flags.ts_discont),
-        )
-        unit_s = float(stream.time_base or 0)
-        # AVI stores no presentation times; frames leave the decoder in step with decoding times.
-        by_dts = form.name == "avi"
-        for frame in self._decode():
-            if self.frame_count == 0:
-                self.display = Display(frame, stream.sample_aspect_ratio)
-            stamp = frame.dts if by_dts else frame.pts
-            time_s = clock.tick(stamp * unit_s if stamp is not None and unit_s else None)
-            self.duration_s = time_s + (frame.duration * unit_s or clock.interval_s)
-            self.frame_count += 1
-            yield ShownFrame(self.frame_count - 1, time_s, partial(_given, frame))
+        return self.frames()
+
+    def frames(self, *, skip: bool = False) -> Iterator[ShownFrame]:
+        """With `skip`, frames that are not sampled may be left undecoded until they are fetched."""
+        yield from self._shown(self._packets(), self._clock(), skip)
         if self.frame_count == 0:
             cause = f": {self.damage}" if self.damage else ""
             raise VideoError("no_frames", f"no frame of the video could be decoded{cause}")
 
-    def frames_between(self, start_s: float, end_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Part of the video, with times. It seeks where the format's timestamps can be trusted."""
-        frames = iter(self)
-        first, unit_s = next(frames), float(self._stream.time_base or 0)
-        timed = ((shown.time_s, shown.fetch()) for shown in chain([first], frames))
-        origin = first.fetch().pts
-        indexed = self._container.format.name.startswith(("mov", "matroska"))
-        if indexed and origin is not None and unit_s and start_s > _SEEK_BEYOND_S:
-            self._container.seek(origin + int((start_s - 1) / unit_s), stream=self._stream)
-            timed = (((f.pts - origin) * unit_s, f) for f in self._decode() if f.pts is not None)
-        for time_s, frame in timed:
-            if time_s >= end_s - 1e-6:
-                return
-            if time_s >= start_s - 1e-6:
-                yield time_s, frame
+    def frames_from(self, start_s: float, *, skip: bool = False) -> Iterator[ShownFrame]:
+        """Likewise from a key frame at or before that time, which gets the number 0.
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        packets = 0
+        Times are the timestamps less the first, so it raises `SeekError` at any that needs repair.
+        """
+        packets, clock = self._packets(), self._clock()
+        if start_s > 0:
+            next(self._shown(packets, clock, skip=False), None)
+            if clock.origin_s is None or clock.is_repaired:
+                raise SeekError
+            packets, clock = self._seek(clock.origin_s, start_s), self._clock(clock.origin_s)
+            self.frame_count = 0
+        for shown in self._shown(packets, clock, skip):
+            if clock.is_repaired or (shown.time_s < start_s and shown.number > _LONGEST_LEAD_IN):
+                raise SeekError
+            if shown.number == 0 and start_s > 0:
+                self.damage = None  # pictures that lean on those before the key frame
+            yield shown
+        if self.frame_count == 0:
+            raise SeekError
+
+    def frames_between(self, start_s: float, end_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Part of the video, with times. It seeks where the format has an index."""
+        indexed = self.can_seek and self._container.format.name != "mpegts"
+        frames = self.frames()
+        if indexed and start_s > _SEEK_BEYOND_S:
+            clock = self._clock()
+            next(self._shown(self._packets(), clock, skip=False), None)
+            origin_s = clock.origin_s or 0.0
+            self._container.seek(int((origin_s + start_s - 1) / self._unit_s), stream=self._stream)
+            frames = self._shown(self._packets(), self._clock(origin_s), skip=False)
+        for shown in frames:
+            if shown.time_s >= end_s - 1e-6:
+                return
+            if shown.time_s >= start_s - 1e-6:
+                yield shown.time_s, shown.fetch()
+
+    def _open(self, file: IO[bytes]) -> av.container.InputContainer:
+        return open_container(file)
+
+    def _fetcher(self, frame: av.VideoFrame) -> Callable[[], av.VideoFrame]:
+        return lambda: frame
+
+    def _clock(self, origin_s: float | None = None) -> Clock:
+        rate = self._stream.guessed_rate or self._stream.average_rate or _FALLBACK_FPS
+        flags = av.format.Flags(self._container.format.flags)
+        jumps = bool(flags & av.format.Flags.ts_discont)
+        return Clock(interval_s=1 / float(rate), jumps=jumps, origin_s=origin_s)
+
+    def _shown(self, packets: Iterable[Packet], clock: Clock, skip: bool) -> Iterator[ShownFrame]:
+        for frame in self._decode(packets, clock, skip):
+            if not hasattr(self, "display"):
+                self.display = Display(frame.fetch(), self._stream.sample_aspect_ratio)
+            has_stamp = frame.stamp is not None and self._unit_s
+            time_s = clock.tick((frame.stamp or 0) * self._unit_s if has_stamp else None)
+            self.duration_s = time_s + (frame.duration * self._unit_s or clock.interval_s)
+            self.frame_count += 1
+            yield ShownFrame(self.frame_count - 1, time_s, frame.fetch, frame.position)
+
+    def _seek(self, origin_s: float, time_s: float) -> Iterator[Packet]:
+        """A transport stream has no index, and may need several tries to find a key frame."""
+        stamp, back_s = (origin_s + time_s) / self._unit_s, 0.0
+        while True:
+            with suppress(av.error.PermissionError, av.InvalidDataError, av.EOFError):
+                self._container.seek(int(stamp - back_s / self._unit_s), stream=self._stream)
+                packets = self._packets()
+                earlier = takewhile(lambda packet: (packet.dts or 0) <= stamp, packets)
+                key = next((packet for packet in earlier if packet.is_keyframe), None)
+                if key is not None and key.pts is not None and key.pts <= stamp:
+                    return chain([key], packets)
+            if back_s > time_s:
+                raise SeekError
+            back_s = max(2 * back_s, 1.0)
+
+    def _packets(self) -> Iterator[Packet]:
+        self._demux_fault = None
         try:
             for packet in self._container.demux(self._stream):
                 if packet.size:
-                    packets += 1
-                    # Joined transport streams flag a sound packet at each seam.
-                    if packet.is_corrupt and self._container.format.name != "mpegts":
-                        self._note("the file is cut short or has a damaged packet")
-                    yield from self._decode_packet(packet)
+                    yield packet
         except av.InvalidDataError:
-            self._note("the container is damaged")
+            self._demux_fault = "the container is damaged"
         except av.FFmpegError as error:
             if isinstance(error, OSError | MemoryError):
                 raise
-            self._note(f"the container is damaged ({error.strerror})")
-        yield from self._decode_packet(None)
-        indexed = len(self._stream.index_entries) if "mp4" in self._container.format.name else 0
-        if self._cut_short or packets < indexed:
+            self._demux_fault = f"the container is damaged ({error.strerror})"
+
+    def _decode(self, packets: Iterable[Packet], clock: Clock, skip: bool) -> Iterator[StreamFrame]:
+        form = self._container.format.name
+        # AVI stores no presentation times; frames leave the decoder in step with decoding times.
+        by_dts = form == "avi"
+        skipper = Skipper(self._stream.codec_context, clock, self._unit_s)
+        positions: dict[int | None, int | None] = {}
+        for packet in chain(skipper.choose(packets) if skip and not by_dts else packets, [None]):
+            faults = self._faults
+            if packet is None and self._demux_fault:
+                self._note(self._demux_fault)
+            if packet is not None:
+                positions[packet.pts] = packet.pos
+                # Joined transport streams flag a sound packet at each seam.
+                if packet.is_corrupt and form != "mpegts":
+                    self._note("the file is cut short or has a damaged packet")
+            for frame in self._decode_packet(packet):
+                fetch = self._fetcher(frame)
+                for skipped in skipper.skipped_before(frame, fetch):
+                    positions.pop(skipped.stamp, None)
+                    yield skipped
+                stamp = frame.dts if by_dts else frame.pts
+                yield StreamFrame(stamp, frame.duration, positions.pop(frame.pts, None), fetch)
+            if self._faults > faults:
+                skipper.pause()
+        entries = self._stream.index_entries
+        if self._cut_short or (
+            "mp4" in form and len(entries) and entries[-1].pos + entries[-1].size > self._size_bytes
+        ):
             self._note("the file is cut short")
 
-    def _decode_packet(self, packet: "av.Packet[av.VideoStream] | None") -> Iterator[av.VideoFrame]:
+    def _decode_packet(self, packet: "Packet | None") -> Iterator[av.VideoFrame]:
         try:
             frames = self._stream.codec_context.decode(packet)
         except av.FFmpegError as error:
@@ -137,58 +229,5 @@ class VideoReader:
             yield frame
 
     def _note(self, damage: str) -> None:
+        self._faults += 1
         self.damage = self.damage or f"{damage}, near {self.duration_s:.1f} s"
-
-
-def _given(frame: av.VideoFrame) -> av.VideoFrame:
-    return frame
-
-
-def _is_cut_short(file: IO[bytes]) -> bool:
-    """Matroska and AVI state their own length, and FFmpeg ends quietly when there is less."""
-    head, size = file.read(128), file.seek(0, os.SEEK_END)
-    file.seek(0)
-    if head[:4] == b"RIFF":
-        return size < int.from_bytes(head[4:8], "little") < 0xFFFFFFFF
-    segment = head.find(b"\x18\x53\x80\x67") + 4
-    if head[:4] != b"\x1a\x45\xdf\xa3" or not 4 <= segment < len(head):
-        return False
-    width = 9 - head[segment].bit_length()
-    unknown = (1 << 7 * width) - 1
-    return size < int.from_bytes(head[segment : segment + width]) & unknown < unknown
-
-
-def _open(file: IO[bytes]) -> av.container.InputContainer:
-    head = file.read(12)
-    if not head:
-        raise VideoError("empty_file", "the file is empty")
-    file.seek(0, os.SEEK_SET)
-    try:
-        return av.open(file, "r", options=_OPTIONS, metadata_errors="replace")
-    except av.FFmpegError as error:
-        if head[4:8] == b"ftyp":
-            raise VideoError(
-                "no_index",
-                "the MP4 index is missing or damaged: the recording or the copy did not finish",
-            ) from error
-        raise VideoError(
-            "not_a_video", f"the contents are not in any known video format ({error.strerror})"
-        ) from error
-
-
-def _video_stream(container: av.container.InputContainer) -> av.VideoStream:
-    cover_art = av.stream.Disposition.attached_pic
-    streams = [s for s in container.streams.video if not s.disposition & cover_art]
-    if not streams:
-        holds = "only sound" if container.streams.audio else "no pictures"
-        raise VideoError("no_video_stream", f"the file holds {holds}")
-    best = container.streams.best("video")
-    stream = next((s for s in streams if s is best), streams[0])
-    if stream.codec_context is None:
-        raise VideoError("unsupported_codec", "there is no decoder for the video's codec")
-    if stream.width * stream.height > MAX_PIXELS:
-        raise VideoError(
-            "too_large",
-            f"the picture is {stream.width}x{stream.height}; the limit is {MAX_PIXELS:,} pixels",
-        )
-    return stream

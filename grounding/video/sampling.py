@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from grounding.video.cuts import THUMBNAIL_PX, Thumbnail, find_cut
 from grounding.video.picture import fit_to_patches, padded_side
 from grounding.video.reader import ShownFrame, VideoReader
+from grounding.video.segments import Span
 from grounding.video.stillness import changed
 from grounding.video.tiles import tiles_of
 from grounding.video.values import (
@@ -19,11 +20,12 @@ from grounding.video.values import (
     SLACK_S,
     FrameChunk,
     Sampling,
+    Seam,
     VideoFacts,
     tick_of,
 )
 
-CHUNK_FRAMES = 16
+_LEAD_IN_TICKS = 2  # read before a span, beyond a stride, so that its first cut and cover are known
 _FRAMES_KEPT_FOR_CUTS = 16
 _PADDING_GREY = 128
 
@@ -32,30 +34,43 @@ _PADDING_GREY = 128
 class _DetectorFrame:
     """A frame for the detector, and the sampled frames that it stands for."""
 
-    pixels: NDArray[np.uint8]  # [1 + tiles, H, W, 3]: the whole picture, then any tiles
-    time_s: float
+    # [1 + tiles, H, W, 3]: the whole picture, then any tiles. Empty for a frame before the span.
+    pixels: NDArray[np.uint8]
+    seam: Seam
     cut: bool
-    start_s: float
     end_s: float = math.inf
     samples: list[tuple[float, int]] = field(default_factory=list)
 
 
 class Sampler:
-    """Iterates once over a video's chunks, in bounded memory. `facts` is complete afterwards."""
+    """Iterates once over a video's chunks, in bounded memory. `facts` is complete afterwards.
 
-    def __init__(self, reader: VideoReader, sampling: Sampling) -> None:
-        self._reader, self._sampling = reader, sampling
-        self._sampled = 0
+    Given a span it seeks, and gives exactly the chunks that reading through would, but for their
+    frame numbers, which count from the key frame that it started at.
+    """
+
+    def __init__(
+        self,
+        reader: VideoReader,
+        sampling: Sampling,
+        span: Span | None = None,
+        *,
+        detected_s: Container[float] | None = None,
+        watch: Callable[[Iterator[FrameChunk]], Iterator[FrameChunk]] = iter,
+    ) -> None:
+        """`detected_s` names the frames to give, where an index already has their regions.
+
+        The chunks pass through `watch`, which may time them.
+        """
+        self._watch = watch
+        self._reader, self.sampling, self._span = reader, sampling, span
+        self._detected_s, self._sampled = detected_s, 0
+        self.end: Seam | None = None  # of the chunk after the span, if the video has one
 
     def __iter__(self) -> Iterator[FrameChunk]:
-        frames: list[_DetectorFrame] = []
-        for frame in self._detector_frames():
-            frames.append(frame)
-            if len(frames) == CHUNK_FRAMES:
-                yield self._chunk(frames)
-                frames = []
-        if frames:
-            yield self._chunk(frames)
+        owned = (frame for frame in self._detector_frames() if len(frame.pixels))
+        groups = groupby(owned, lambda frame: self.sampling.chunk_of(frame.seam.time_s))
+        return self._watch(self._chunk(list(frames)) for _, frames in groups)
 
     @property
     def facts(self) -> VideoFacts:
@@ -69,12 +84,19 @@ class Sampler:
             damage=reader.damage,
         )
 
+    def _frames(self) -> Iterator[ShownFrame]:
+        if self._span is None:
+            return self._reader.frames(skip=True)
+        lead_in_s = (self.sampling.stride + _LEAD_IN_TICKS) / SAMPLE_FPS
+        start_s = self._span.first * self.sampling.chunk_s - lead_in_s
+        return self._reader.frames_from(start_s, skip=True)
+
     def _samples(self) -> Iterator[tuple[ShownFrame, float | None]]:
         """The first frame at or after each tick, and the time of any cut since the last."""
         since: deque[ShownFrame] = deque(maxlen=_FRAMES_KEPT_FOR_CUTS)
         previous: Thumbnail | None = None
         next_tick = 0
-        for shown in self._reader:
+        for shown in self._frames():
             since.append(shown)
             tick = tick_of(shown.time_s)
             if tick < next_tick:
@@ -89,42 +111,50 @@ class Sampler:
             since.clear()
 
     def _detector_frames(self) -> Iterator[_DetectorFrame]:
-        """Every `stride`-th sample and the first of each shot, each held until its end is known."""
-        stride = self._sampling.stride
+        """The first sample of each stride and of each shot, each held until its end is known."""
+        stride, span = self.sampling.stride, self._span or Span(0, None)
         frame: _DetectorFrame | None = None
         for shown, cut_s in self._samples():
             sample = (shown.time_s, shown.number)
-            if frame and cut_s is None and tick_of(shown.time_s) - tick_of(frame.time_s) < stride:
+            if frame and not self._is_detected(shown.time_s, frame.seam.time_s, cut_s):
                 frame.samples.append(sample)
                 continue
             start_s, later = 0.0, []
             if frame:
                 # Two frames' covers meet half way between them, but no further back than half a
                 # stride: the earlier picture may have been held on screen.
-                halfway_s = shown.time_s - min(shown.time_s - frame.time_s, stride / SAMPLE_FPS) / 2
+                last_s = frame.seam.time_s
+                halfway_s = shown.time_s - min(shown.time_s - last_s, stride / SAMPLE_FPS) / 2
                 start_s = halfway_s if cut_s is None else cut_s
-                later = [
-                    s for s in frame.samples if s[0] >= start_s - SLACK_S and s[0] > frame.time_s
-                ]
+                later = [s for s in frame.samples if s[0] >= start_s - SLACK_S and s[0] > last_s]
                 start_s = min(start_s, later[0][0]) if later else start_s
                 frame.end_s, frame.samples = start_s, [s for s in frame.samples if s not in later]
                 yield frame
-            pixels = self._render(shown)
-            frame = _DetectorFrame(
-                pixels, shown.time_s, cut_s is not None, start_s, samples=[*later, sample]
-            )
+            seam = Seam(shown.time_s, shown.position, start_s, shown.number)
+            chunk = self.sampling.chunk_of(shown.time_s)
+            if span.end is not None and chunk >= span.end:
+                self.end = seam
+                return
+            pixels = self._render(shown) if chunk >= span.first else np.empty(0, np.uint8)
+            frame = _DetectorFrame(pixels, seam, cut_s is not None, samples=[*later, sample])
         if frame:
             frame.end_s = self._reader.duration_s
             yield frame
 
+    def _is_detected(self, time_s: float, last_s: float, cut_s: float | None) -> bool:
+        stride = self.sampling.stride
+        if self._detected_s is None:
+            return cut_s is not None or tick_of(time_s) // stride > tick_of(last_s) // stride
+        return time_s in self._detected_s or tick_of(time_s) - tick_of(last_s) >= stride
+
     def _size_px(self) -> tuple[int, int]:
         display = self._reader.display
-        return fit_to_patches(display.width, display.height, self._sampling.patches)
+        return fit_to_patches(display.width, display.height, self.sampling.patches)
 
     def _render(self, shown: ShownFrame) -> NDArray[np.uint8]:
         display, (width, height) = self._reader.display, self._size_px()
         pictures = [display.render(shown.fetch(), width, height)]
-        if len(tiles := tiles_of(display.width, display.height, self._sampling)):
+        if len(tiles := tiles_of(display.width, display.height, self.sampling)):
             large_px = np.rint(np.divide((width, height), tiles[0, 2:])).astype(int)
             large = display.render(shown.fetch(), *large_px.tolist())
             corners = np.minimum(np.rint(tiles[:, :2] * large_px), large_px - (width, height))
@@ -138,15 +168,13 @@ class Sampler:
         width, height = self._size_px()
         pictures = [frame.pixels for frame in frames]
         fresh = (
-            changed([p[0] for p in pictures])
-            if self._sampling.reuse
-            else np.ones(len(frames), bool)
+            changed([p[0] for p in pictures]) if self.sampling.reuse else np.ones(len(frames), bool)
         )
         shape = (fresh.sum(), len(pictures[0]), padded_side(height), padded_side(width), 3)
         pixels = np.full(shape, _PADDING_GREY, np.uint8)
         for row, picture in enumerate(compress(pictures, fresh)):
             pixels[row, :, :height, :width] = picture
-        times_s = np.full((len(frames), 2 * self._sampling.stride), np.nan)
+        times_s = np.full((len(frames), 2 * self.sampling.stride), np.nan)
         numbers = np.full(times_s.shape, -1, np.int64)
         for row, frame in enumerate(frames):
             count = len(frame.samples)
@@ -155,10 +183,11 @@ class Sampler:
             pixels=np.ascontiguousarray(pixels[:, 0]),
             size_px=(width, height),
             picture_of=np.cumsum(fresh, dtype=np.int64) - 1,
-            times_s=np.array([frame.time_s for frame in frames]),
-            covers_s=np.array([(frame.start_s, frame.end_s) for frame in frames]),
+            times_s=np.array([frame.seam.time_s for frame in frames]),
+            covers_s=np.array([(frame.seam.cover_start_s, frame.end_s) for frame in frames]),
             cuts=np.array([frame.cut for frame in frames]),
             sampled_times_s=times_s,
             sampled_frames=numbers,
+            seam=frames[0].seam,
             tiles=np.ascontiguousarray(pixels[:, 1:]) if pixels.shape[1] > 1 else None,
         )

@@ -1,7 +1,7 @@
 """What passes into and out of decoding."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 SAMPLE_FPS = 5
 PATCH_PX = 32
 MAX_SIDE_PATCHES = 24
+CHUNK_FRAMES = 16  # detected frames in a chunk, not counting those that cuts add
 MIN_SIDE_PATCHES = 8  # so that any frame has more patches than it needs regions
 SLACK_S = 1e-3  # timestamps in milliseconds fall just short of a tick
 
@@ -27,6 +28,24 @@ class Sampling:
     crops: int = 0  # and at up to this many crops of that frame's small regions
     tiles: bool = False  # the detector also looks at tiles of a large picture
 
+    @property
+    def chunk_s(self) -> float:
+        return CHUNK_FRAMES * self.stride / SAMPLE_FPS
+
+    def chunk_of(self, time_s: float) -> int:
+        """Chunks lie on a fixed grid of time, so any of them can be made without those before."""
+        return tick_of(time_s) // (CHUNK_FRAMES * self.stride)
+
+
+@dataclass(frozen=True, slots=True)
+class Seam:
+    """A chunk's first detected frame. Two readers that agree on it have read on from each other."""
+
+    time_s: float
+    position: int | None  # of its packet in the file
+    cover_start_s: float
+    frame: int = field(compare=False)  # its number, counted from where its reader started
+
 
 @dataclass(frozen=True, slots=True)
 class FrameChunk:
@@ -40,6 +59,7 @@ class FrameChunk:
     cuts: NDArray[np.bool_]
     sampled_times_s: NDArray[np.float64]
     sampled_frames: NDArray[np.int64]
+    seam: Seam
     tiles: NDArray[np.uint8] | None = None  # [M, tiles, H, W, 3], each as large as a picture
 
 
