@@ -21,7 +21,7 @@ ENTRYPOINT ["grounding"]
 FROM base AS gpu
 RUN pip install --no-cache-dir -c constraints.txt ".[gpu]"
 COPY export/gpu-fp16.yaml ./
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 USER 1000
 WORKDIR /home/grounding
 RUN grounding export --recipe /opt/grounding/gpu-fp16.yaml && rm -rf .cache/huggingface

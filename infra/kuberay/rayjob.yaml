@@ -67,6 +67,8 @@ spec:
             containers:
               - name: worker
                 image: grounding:gpu
+                env:  # without `video`, the container gets no NVDEC and the CPUs decode
+                  - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility,video"}
                 resources:
                   limits: {cpu: "16", memory: 48Gi, nvidia.com/gpu: "1"}
 ---

@@ -26,7 +26,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A GPU is mostly idle while videos wait. Its node needs more CPUs to decode.
+          summary: A GPU is mostly idle while videos wait. Check that NVDEC works, or add CPUs.
       - alert: GroundingRestartLoop
         expr: increase(grounding_actor_restarts_total[15m]) > 10
         for: 5m
