@@ -1,18 +1,22 @@
-"""A parallel map, for work that mostly waits on storage."""
+"""A parallel map, for work that mostly waits on storage or on another process."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
-
-_THREADS = 8
-
 
 Result = TypeVar("Result")
 
 
-def parallel_map(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-    """`map` on a few threads, in order. Each request to an object store has a long wait."""
-    pending = list(items)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for first in range(0, len(pending), _THREADS):
-            yield from pool.map(work, pending[first : first + _THREADS])
+def parallel_map(
+    work: Callable[[Any], Result], items: Iterable[Any], *, threads: int = 8
+) -> Iterator[Result]:
+    """`map` on a few threads, in order. It reads no further ahead than it has threads."""
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) >= threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -64,6 +64,9 @@ class Location:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         return list(self.filesystem.get_file_info(selector))
 
+    def names(self) -> list[str]:
+        return [info.base_name for info in self.entries()]
+
     def open(self) -> IO[bytes]:
         if self.is_local:
             return open(self.path, "rb")
