@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from grounding.bundles.loading import load_text_encoders
+from grounding.bundles.texts import load_text_encoders
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.cli.displays import job_display, print_table, step_display
 from grounding.evaluation.archive import ArchiveAnswer, archive_figures, read_archive_answers
@@ -28,6 +28,7 @@ from grounding.evaluation.overlaps import PredictedTube
 from grounding.evidence import training_free
 from grounding.evidence.calibration import CALIBRATION_FILE, TERMS
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.matching import compute_evidence
 from grounding.geometry import Floats, sigmoid
 from grounding.graph.linking import link
@@ -65,8 +66,9 @@ def pairs_of(
     """The whole video is one window, so it should be a short one."""
     graph = link(Regions.join(list(entry.chunks())))
     selector, scale = Selector(graph), [entry.facts.width, entry.facts.height] * 2
+    matcher = Matcher(graph, list(sentences.values()))
     for answer in (answer for answer in answers if video in answer.videos):
-        evidence = compute_evidence(graph, sentences[answer.id])
+        evidence = compute_evidence(matcher, sentences[answer.id])
         scores = training_free.score(graph, evidence)
         pick, (tube,) = next(selector.picks(scores)), selector.tubes(scores, most=1)
         terms, fixed, logic = (

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.evidence.encoding import EncodedClause
-from grounding.evidence.phrases import Match, match_kinds, match_phrase
-from grounding.evidence.relations import Partner, find_partner
-from grounding.evidence.views import ViewLogits, view_logits
+from grounding.evidence.matcher import Matcher
+from grounding.evidence.phrases import Match, match_kinds
+from grounding.evidence.relations import Partner
+from grounding.evidence.views import ViewLogits
 from grounding.geometry import Floats
-from grounding.graph.linking import Graph
 from grounding.language.lexicon import PLACES
 from grounding.regions.kinds import KINDS
 
@@ -32,23 +32,23 @@ class ClauseMatch:
         return self.partners[0] if self.encoded.clause.parse.partner else None
 
 
-def match_clause(graph: Graph, encoded: EncodedClause, *, is_english: bool) -> ClauseMatch:
-    parse, views = encoded.clause.parse, view_logits(graph, encoded.view)
+def match_clause(matcher: Matcher, encoded: EncodedClause, *, is_english: bool) -> ClauseMatch:
+    graph, parse, views = matcher.graph, encoded.clause.parse, matcher.views(encoded.view)
     is_read = is_english or views is None
     is_place = parse.target is not None and parse.target.head in PLACES
     if views and is_place:
         views = ViewLogits(views.frame, views.frame)
     if encoded.target and is_read:
-        target = match_phrase(graph, encoded.target)
+        target, identity = matcher.phrase(encoded.target)
     else:
         target = match_kinds(graph.regions, encoded.meaning.answer_kinds or KINDS)
+        identity = target.pooled(graph)
     partners = [
-        find_partner(graph, phrase, target_is_subject=relation.target_is_subject)
+        matcher.partner(phrase, target_is_subject=relation.target_is_subject)
         for relation, phrase in zip(parse.relations, encoded.partners, strict=True)
     ]
-    identity = target.pooled(graph)
     if parse.partner and not parse.target:  # what is behind the bicycle is not the bicycle
         lead = partners[0].identity - partners[0].identity.max()
         identity = identity - np.exp(np.minimum(lead + _SELF_MARGIN, 0))
-    subject = view_logits(graph, encoded.subject)
+    subject = matcher.views(encoded.subject)
     return ClauseMatch(encoded, target, identity, partners, views, subject, is_read, is_place)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from grounding.evidence.encoding import EncodedDenial
-from grounding.evidence.phrases import match_phrase, track_mean
-from grounding.evidence.relations import find_partner
-from grounding.evidence.views import ViewLogits, view_logits
+from grounding.evidence.matcher import Matcher
+from grounding.evidence.phrases import track_mean
+from grounding.evidence.views import ViewLogits
 from grounding.geometry import Floats, sigmoid
-from grounding.graph.linking import Graph
 from grounding.language.lexicon import WORN_ON
 from grounding.language.meaning import Layout, is_geometric, layout_of
 
@@ -16,24 +15,24 @@ _NAME_MARGIN, _NAME_SHARPNESS = 0.7, 4.0  # logits that a name may trail a regio
 
 
 def denied_probability(
-    graph: Graph, encoded: EncodedDenial, affirmed: ViewLogits | None, *, is_scene: bool
+    matcher: Matcher, encoded: EncodedDenial, affirmed: ViewLogits | None, *, is_scene: bool
 ) -> Floats:
     """[N, K]. `is_scene` says that the target has no box of its own, so all the frame counts."""
-    denial, denied = encoded.denial, view_logits(graph, encoded.view)
+    graph, denial, denied = matcher.graph, encoded.denial, matcher.views(encoded.view)
     by_views = np.zeros_like(graph.part)
     if denied and affirmed:
         by_views = sigmoid(denied.mean - affirmed.mean - _VIEW_MARGIN)
     if denial.relation is None or encoded.thing is None:
         return by_views
     if denial.kind == "identity":
-        match = match_phrase(graph, encoded.thing)
+        match, _ = matcher.phrase(encoded.thing)
         lead = match.rival + np.minimum(match.contrast, 0) + np.minimum(match.colour, 0)
         by_name = sigmoid(_NAME_SHARPNESS * (track_mean(graph, lead) + _NAME_MARGIN))
         # The detector knows that a referee is a person, but not which person is a referee.
         if denied and affirmed:
             return by_name * sigmoid(denied.region - affirmed.region + _VIEW_MARGIN)
         return by_name
-    partner = find_partner(graph, encoded.thing)
+    partner = matcher.partner(encoded.thing)
     if denial.kind == "relation":
         if denied and not any(map(is_geometric, denial.relation.words)):
             return np.minimum(by_views, partner.probability(Layout.NEAR))

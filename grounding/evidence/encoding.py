@@ -78,6 +78,11 @@ class EncodedSentence:
     anyone: tuple[Vector, ...]  # the views of plain words for people, which a role must beat
 
     @property
+    def clauses(self) -> list[EncodedClause]:
+        """The alternatives, and the forms of them that pictures with no colour are asked."""
+        return [c for clause in self.alternatives for c in (clause, clause.colourless) if c]
+
+    @property
     def parse(self) -> Parse:
         """STGRN reads the words of the first alternative."""
         return self.alternatives[0].clause.parse

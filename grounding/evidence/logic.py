@@ -11,6 +11,7 @@ from grounding.evidence.clauses import ClauseMatch
 from grounding.evidence.colours import not_denied_colour
 from grounding.evidence.denials import denied_probability
 from grounding.evidence.instances import count_probability, side_probability
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.phrases import track_mean
 from grounding.geometry import Floats, at_least, sigmoid
 from grounding.graph.linking import Graph
@@ -28,19 +29,19 @@ _SURE = 0.9  # above this, what doubt is left is noise, which must not reorder t
 _LEAST_PROBABILITY = 1e-4
 
 
-def logic_probability(graph: Graph, match: ClauseMatch) -> Floats:
+def logic_probability(matcher: Matcher, match: ClauseMatch) -> Floats:
     """[N, K], 0 to 1."""
-    product = prod(_probabilities(graph, match), start=np.ones_like(match.identity))
+    product = prod(_probabilities(matcher, match), start=np.ones_like(match.identity))
     return np.clip(product / _SURE, _LEAST_PROBABILITY, 1)
 
 
-def _probabilities(graph: Graph, match: ClauseMatch) -> Iterator[Floats]:
+def _probabilities(matcher: Matcher, match: ClauseMatch) -> Iterator[Floats]:
     clause, layout = match.encoded.clause, match.encoded.meaning.layout
-    target = clause.parse.target
+    graph, target = matcher.graph, clause.parse.target
     is_scene = match.is_place or clause.is_anything or match.identity.max() <= DETECTOR_THRESHOLD
     yield _is_of_the_kind(graph, match)
     for denial in match.encoded.denials:
-        yield 1 - denied_probability(graph, denial, match.views, is_scene=bool(is_scene))
+        yield 1 - denied_probability(matcher, denial, match.views, is_scene=bool(is_scene))
     if target:
         yield track_mean(graph, not_denied_colour(graph.regions, target))
     if clause.position and clause.position.is_side:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from grounding.evidence.calibration import fitted_weights
 from grounding.evidence.clauses import ClauseMatch, match_clause
-from grounding.evidence.colours import is_monochrome
 from grounding.evidence.encoding import EncodedClause, EncodedSentence
 from grounding.evidence.instances import position_penalty
 from grounding.evidence.logic import logic_probability
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.phrases import track_mean
 from grounding.evidence.presence import presence_terms, presence_without_views
 from grounding.evidence.relations import motion_fit
@@ -55,26 +55,28 @@ class Evidence:
     terms: Floats  # [N, K, terms], which gave `presence`; 0 with no views
 
 
-def compute_evidence(graph: Graph, sentence: EncodedSentence) -> Evidence:
+def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
     """Each track takes the alternative that it fits best."""
 
     def better(first: Evidence, second: Evidence) -> Evidence:
         a, b = (
-            track_mean(graph, e.presence + np.log(e.holds * e.logic) + e.position)
+            track_mean(matcher.graph, e.presence + np.log(e.holds * e.logic) + e.position)
             for e in (first, second)
         )
         return _where(a >= b, first, second)
 
-    return reduce(better, (_in_any_light(graph, sentence, c) for c in sentence.alternatives))
+    return reduce(better, (_in_any_light(matcher, sentence, c) for c in sentence.alternatives))
 
 
-def _in_any_light(graph: Graph, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
+def _in_any_light(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
     """A frame with no colour is asked the clause without its colours."""
-    if encoded.colourless is None or not (grey := is_monochrome(graph.regions)).any():
-        return _of_clause(graph, sentence, encoded)
-    plain = _of_clause(graph, sentence, encoded.colourless)
+    if encoded.colourless is None or not (grey := matcher.monochrome).any():
+        return _of_clause(matcher, sentence, encoded)
+    plain = _of_clause(matcher, sentence, encoded.colourless)
     return (
-        plain if grey.all() else _where(grey[:, None], plain, _of_clause(graph, sentence, encoded))
+        plain
+        if grey.all()
+        else _where(grey[:, None], plain, _of_clause(matcher, sentence, encoded))
     )
 
 
@@ -83,15 +85,16 @@ def _where(mask: NDArray[np.bool_], first: Evidence, second: Evidence) -> Eviden
     return Evidence(*(np.where(mask[..., None] if a.ndim > 2 else mask, a, b) for a, b in pairs))
 
 
-def _of_clause(graph: Graph, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
+def _of_clause(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
+    graph = matcher.graph
     clause, meaning, zeros = encoded.clause, encoded.meaning, np.zeros_like(graph.part)
-    match = match_clause(graph, encoded, is_english=sentence.is_english)
+    match = match_clause(matcher, encoded, is_english=sentence.is_english)
     target, main, views, subject = match.target, match.main_partner, match.views, match.subject
     # What the verb adds. The sentence's own logit also varies with how well its subject is seen.
     verb = views.mean - subject.mean if views and subject and meaning.is_action else None
     presence: Floats
     if views:
-        terms = presence_terms(graph, match, views, sentence.anyone)
+        terms = presence_terms(matcher, match, views, sentence.anyone)
         presence = terms @ fitted_weights()
     else:
         terms, presence = zeros[..., None] * fitted_weights(), presence_without_views(match)
@@ -110,7 +113,7 @@ def _of_clause(graph: Graph, sentence: EncodedSentence, encoded: EncodedClause) 
         holds=_relations_hold(graph, match),
         motion=motion_fit(graph, meaning.motion),
         acting=zeros + 1 if verb is None else _acting(graph, verb),
-        logic=logic_probability(graph, match),
+        logic=logic_probability(matcher, match),
         position=position_penalty(graph, match.identity, clause.position)
         if clause.position
         else zeros,

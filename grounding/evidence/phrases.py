@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.evidence.colours import colour_fit
-from grounding.evidence.encoding import EncodedPhrase
 from grounding.geometry import Floats, sigmoid
 from grounding.graph.linking import Graph
+from grounding.language.values import Phrase
 from grounding.regions.kinds import KINDS
 from grounding.regions.values import Regions
 
@@ -46,28 +46,28 @@ def track_mean(graph: Graph, values: Floats) -> Floats:
     return graph.tracks.mean(values, sigmoid(graph.regions.objectness))
 
 
-def match_phrase(graph: Graph, encoded: EncodedPhrase) -> Match:
-    regions, phrase = graph.regions, encoded.phrase
-    vectors = np.stack([encoded.noun, encoded.described, encoded.contrast, encoded.usual], 1)
-    dots = graph.embeddings @ vectors * regions.scale[..., None]
-    description, level = dots[..., 1] - dots[..., 0], 0.0
+def match_phrase(graph: Graph, phrase: Phrase, products: Floats) -> Match:
+    """`products` is [4, N, K]: of the regions with the first four vectors of an `EncodedPhrase`."""
+    regions = graph.regions
+    named, described, contrast, usual = products * regions.scale
+    description, level = described - named, 0.0
     if phrase.is_person:
         # Longer texts score lower everywhere, so a description is judged against its average.
         noun = _best_of(regions, ("person",))
         weights = sigmoid(noun) ** 2 + 1e-12
-        level = float(np.average(dots[..., 1] - dots[..., 3], weights=weights))
+        level = float(np.average(described - usual, weights=weights))
         description = np.clip(
             description - np.average(description, weights=weights), *_DESCRIPTION_RANGE
         )
     else:
-        noun = dots[..., 0] + regions.shift * regions.scale + np.maximum(description, 0)
+        noun = named + regions.shift * regions.scale + np.maximum(description, 0)
         description = np.minimum(description, 0) / 2
         if kinds := _GENERAL.get(phrase.head.removesuffix("s")):
             noun = _best_of(regions, kinds)
     return Match(
         noun,
         description,
-        np.clip(dots[..., 2], *_CONTRAST_RANGE),
+        np.clip(contrast, *_CONTRAST_RANGE),
         colour_fit(regions, phrase),
         np.minimum(noun - regions.objectness, 0),
         level,

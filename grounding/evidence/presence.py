@@ -1,15 +1,16 @@
 """Whether a clause's target is there: the logit of the score, before the constraints."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from grounding.evidence.calibration import DETECTOR_THRESHOLD, stack_terms
-from grounding.evidence.clauses import ClauseMatch
-from grounding.evidence.encoding import Vector
-from grounding.evidence.views import ViewLogits, view_logits
+from grounding.evidence.calibration import DETECTOR_THRESHOLD, fitted_weights, stack_terms
+from grounding.evidence.clauses import ClauseMatch, match_clause
+from grounding.evidence.encoding import EncodedSentence, Vector
+from grounding.evidence.matcher import Matcher
+from grounding.evidence.views import ViewLogits
 from grounding.geometry import Floats, area
-from grounding.graph.linking import Graph
 from grounding.regions.kinds import KINDS
 
 _TINY_AREA = 0.005  # of the picture: one of a view's patches
@@ -21,13 +22,13 @@ _DETECTOR_BIAS, _SEEN_PARTNER, _UNSEEN_IN_QUESTION = 0.25, -1.0, 0.7
 
 
 def presence_terms(
-    graph: Graph, match: ClauseMatch, views: ViewLogits, anyone: Sequence[Vector]
+    matcher: Matcher, match: ClauseMatch, views: ViewLogits, anyone: Sequence[Vector]
 ) -> Floats:
     """[N, K, terms], for the weights of `calibration`."""
-    parse, region = match.encoded.clause.parse, views.region
+    graph, parse, region = matcher.graph, match.encoded.clause.parse, views.region
     if not (parse.target or parse.target_is_subject):  # the words are all about the other thing
         region = np.broadcast_to(region.max(1, keepdims=True), region.shape)
-    plain = np.max([v.mean for text in anyone if (v := view_logits(graph, text))], 0)
+    plain = np.max([v.mean for text in anyone if (v := matcher.views(text))], 0)
     # Views can hardly see a tiny thing, so their missing it leaves the answer to the detector.
     least = np.where(area(graph.regions.boxes_xyxy) < _TINY_AREA, _UNDECIDED_VIEW, -np.inf)
     is_person = graph.regions.kinds.argmax(-1) == KINDS.index("person")
@@ -40,6 +41,23 @@ def presence_terms(
         action=match.encoded.meaning.is_action * is_person,
         partner=float(np.clip(least_sure, *_PARTNER_RANGE)),
     )
+
+
+def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
+    """[N, K] each: the logit that no constraint can raise, and the detector's for the target.
+
+    It takes a small part of the time of the whole evidence. With no views there is none.
+    """
+    logits, identities = [], []
+    for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
+        match = match_clause(matcher, clause, is_english=sentence.is_english)
+        if match.views is None or clause.clause.is_anything:
+            return None
+        logits.append(
+            presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
+        )
+        identities.append(match.identity)
+    return reduce(np.maximum, logits), reduce(np.maximum, identities)
 
 
 def presence_without_views(match: ClauseMatch) -> Floats:

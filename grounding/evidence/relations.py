@@ -1,15 +1,14 @@
 """How each region lies against the things that a sentence relates it to, and how it moves."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grounding.evidence.calibration import DETECTOR_THRESHOLD, fitted_weights, stack_terms
-from grounding.evidence.encoding import EncodedPhrase
 from grounding.evidence.layouts import Pairs
-from grounding.evidence.phrases import match_phrase
-from grounding.evidence.views import view_logits
+from grounding.evidence.views import ViewLogits
 from grounding.geometry import Floats, area, sigmoid
 from grounding.graph.linking import Graph
 from grounding.language.meaning import Layout, Motion
@@ -26,15 +25,37 @@ _MOVING_ABOVE, _STILL_BELOW, _SIDEWAYS_ABOVE, _SPEED_SHARPNESS = 0.15, 0.3, 1 / 
 _LEAST_SIZE = 0.02  # picture heights added to a box's size, so that a tiny one's jitter is no speed
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Partner:
-    """A thing other than the target."""
+    """A thing other than the target. Its geometry is worked out only when that is asked for."""
 
     identity: Floats  # [N, K]: the detector's pooled logit
     presence: Floats  # [N, K]: the logit of the score that it would get as a sentence by itself
-    _candidates: NDArray[np.int64]  # [N, P], region numbers
-    _belief: Floats  # [N, 1, P], 0 to 1
-    _pairs: Pairs
+    _graph: Graph
+    _is_person: bool
+    _target_is_subject: bool
+
+    @cached_property
+    def _candidates(self) -> NDArray[np.int64]:
+        """[N, P], region numbers."""
+        return np.argsort(-self.identity, 1)[:, :_CANDIDATES]
+
+    @cached_property
+    def _belief(self) -> Floats:
+        """[N, 1, P], 0 to 1."""
+        identity, slack = self.identity, _PERSON_SLACK if self._is_person else _THING_SLACK
+        believed = np.maximum(identity.max(1, keepdims=True) - _FRAME_SLACK, identity.max() - slack)
+        behind = np.take_along_axis(identity, self._candidates, 1) - believed
+        return np.exp(np.minimum(behind, 0))[:, None]
+
+    @cached_property
+    def _pairs(self) -> Pairs:
+        boxes, velocity = self._graph.regions.square_boxes, self._graph.tracks.velocity
+        chosen = np.arange(len(boxes))[:, None], self._candidates
+        own = boxes[:, :, None], velocity[:, :, None]
+        other = boxes[chosen][:, None], velocity[chosen][:, None]
+        subject, thing = (own, other) if self._target_is_subject else (other, own)
+        return Pairs(subject[0], thing[0], subject[1] - thing[1])
 
     def fit(self, layout: Layout) -> Floats:
         """[N, K], 0 to 1: the region lies so against a likely candidate."""
@@ -53,27 +74,17 @@ class Partner:
 
 
 def find_partner(
-    graph: Graph, encoded: EncodedPhrase, *, target_is_subject: bool = True
+    graph: Graph,
+    identity: Floats,
+    views: ViewLogits | None,
+    *,
+    is_person: bool,
+    target_is_subject: bool,
 ) -> Partner:
-    identity = match_phrase(graph, encoded).pooled(graph)
-    views = view_logits(graph, encoded.view)
     presence = (
         stack_terms(identity, *views) @ fitted_weights() if views else identity - DETECTOR_THRESHOLD
     )
-    frames, candidates = (
-        np.arange(len(identity))[:, None],
-        np.argsort(-identity, 1)[:, :_CANDIDATES],
-    )
-    slack = _PERSON_SLACK if encoded.phrase.is_person else _THING_SLACK
-    believed = np.maximum(identity.max(1, keepdims=True) - _FRAME_SLACK, identity.max() - slack)
-    belief = np.exp(np.minimum(identity[frames, candidates] - believed, 0))[:, None]
-    boxes, velocity = graph.regions.square_boxes, graph.tracks.velocity
-    own = boxes[:, :, None], velocity[:, :, None]
-    other = boxes[frames, candidates][:, None], velocity[frames, candidates][:, None]
-    subject, thing = (own, other) if target_is_subject else (other, own)
-    return Partner(
-        identity, presence, candidates, belief, Pairs(subject[0], thing[0], subject[1] - thing[1])
-    )
+    return Partner(identity, presence, graph, is_person, target_is_subject)
 
 
 def pace(graph: Graph) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.evidence.encoding import EncodedSentence
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.matching import Evidence, compute_evidence
 from grounding.evidence.phrases import track_mean
 from grounding.geometry import Floats, area, at_least, sigmoid
@@ -51,7 +52,8 @@ class TrainingFree:
     follows_tracks = True
 
     def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
-        return [score(graph, compute_evidence(graph, encoded)) for encoded in sentences]
+        matcher = Matcher(graph, sentences)
+        return [score(graph, compute_evidence(matcher, encoded)) for encoded in sentences]
 
 
 def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS) -> Scores:

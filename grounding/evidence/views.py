@@ -1,13 +1,12 @@
-"""SigLIP 2's logits for a text, on every frame and region of a window."""
+"""SigLIP 2's logits for texts, on every frame and region of a window."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from grounding.detectors.siglip.identity import LOGIT_BIAS, LOGIT_SCALE
-from grounding.evidence.encoding import Vector
 from grounding.geometry import Floats
-from grounding.graph.linking import Graph
+from grounding.graph.views import LinkedViews
 
 _UNVIEWED_PENALTY = 3.0  # logits: a track that lived between two views has its frame's, less this
 
@@ -22,11 +21,9 @@ class ViewLogits(NamedTuple):
         return (self.frame + self.region) / 2
 
 
-def view_logits(graph: Graph, text: Vector | None) -> ViewLogits | None:
-    views = graph.views
-    if views is None or text is None:
-        return None
-    frame = LOGIT_SCALE * views.at_frames(views.frames @ text) + LOGIT_BIAS
-    region = LOGIT_SCALE * views.at_regions(views.regions @ text) + LOGIT_BIAS
-    region = np.where(views.at_regions.is_viewed, region, frame - _UNVIEWED_PENALTY)
-    return ViewLogits(np.broadcast_to(frame, region.shape), region)
+def view_logits(views: LinkedViews, of_frames: Floats, of_regions: Floats) -> list[ViewLogits]:
+    """From the cosines of T texts with the views: [T, V] and [T, V * K]."""
+    frames = LOGIT_SCALE * views.at_frames(of_frames) + LOGIT_BIAS
+    regions = LOGIT_SCALE * views.at_regions(of_regions) + LOGIT_BIAS
+    regions = np.where(views.at_regions.is_viewed, regions, frames - _UNVIEWED_PENALTY)
+    return list(map(ViewLogits, np.broadcast_to(frames, regions.shape), regions))

@@ -20,7 +20,8 @@ class Interpolation:
     is_viewed: NDArray[np.bool_]  # false where the track or shot has no view at all
 
     def __call__(self, values: Floats) -> Floats:
-        return values[self.before] * (1 - self.weight) + values[self.after] * self.weight
+        before, after = (values.take(side, -1) for side in (self.before, self.after))
+        return before * (1 - self.weight) + after * self.weight
 
 
 @dataclass(frozen=True, slots=True)

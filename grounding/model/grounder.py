@@ -8,6 +8,7 @@ import numpy as np
 from grounding.engines.base import Arrays, Engine
 from grounding.evidence import training_free
 from grounding.evidence.encoding import EncodedSentence
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.matching import compute_evidence
 from grounding.graph.linking import Graph
 from grounding.language.vocabulary import Vocabulary
@@ -26,43 +27,55 @@ class SentenceInputs:
 
 
 def sentence_inputs(
-    graph: Graph, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
+    matcher: Matcher, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
 ) -> SentenceInputs:
     arrays = word_inputs(vocabulary.encode(encoded.parse), encoded)
     if not config.evidence:
         return SentenceInputs(arrays, None)
-    evidence = compute_evidence(graph, encoded)
+    graph, evidence = matcher.graph, compute_evidence(matcher, encoded)
     prior = training_free.score(graph, evidence, config.clip_widths)
     return SentenceInputs(arrays | evidence_inputs(graph, encoded, evidence, prior, config), prior)
 
 
+def in_batches(items: Sequence[SentenceInputs]) -> list[Arrays]:
+    starts = range(0, len(items), SENTENCE_BATCH)
+    return [stack([item.arrays for item in items[n : n + SENTENCE_BATCH]]) for n in starts]
+
+
+def read_scores(
+    predicted: Sequence[Arrays], priors: Sequence[Scores | None], config: ModelConfig
+) -> list[Scores]:
+    """From STGRN's outputs for each batch, and the `prior` of each sentence in them."""
+    scores = []
+    for number, prior in enumerate(priors):
+        batch, row = divmod(number, SENTENCE_BATCH)
+        outputs = {name: values[row] for name, values in predicted[batch].items()}
+        region_logits = outputs["region_logits"]
+        # A model with evidence says which region and when. Whether the thing is there at all
+        # stays with the calibrated evidence.
+        presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
+        ends = np.asarray(anchors(len(region_logits), config.clip_widths) - outputs["offsets"])
+        greedy = config.selection == "greedy"
+        scores.append(Scores(outputs["clip_logits"], ends, region_logits, presence, logic, greedy))
+    return scores
+
+
 class Trained:
+    """STGRN's two engines. `label` and `predict` do nothing but call them."""
+
     def __init__(self, config: ModelConfig, relations: Engine, stgrn: Engine) -> None:
-        self._config, self._relations, self._stgrn = config, relations, stgrn
-        self._vocabulary = Vocabulary(config.vocabulary)
+        self.config, self._relations, self._stgrn = config, relations, stgrn
         self.follows_tracks = config.evidence
 
+    def label(self, window: Arrays) -> Arrays:
+        return self._relations.run(window, ("labels",))
+
+    def predict(self, window: Arrays, labels: Arrays, batches: Sequence[Arrays]) -> list[Arrays]:
+        return [self._stgrn.run(window | labels | batch) for batch in batches]
+
     def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
-        window = stack([window_inputs(graph, self._config)])
-        window["labels"] = self._relations.run(window)["labels"]
-        clips = anchors(len(graph.regions), self._config.clip_widths)
-        scores, greedy = [], self._config.selection == "greedy"
-        for first in range(0, len(sentences), SENTENCE_BATCH):
-            batch = [
-                sentence_inputs(graph, encoded, self._config, self._vocabulary)
-                for encoded in sentences[first : first + SENTENCE_BATCH]
-            ]
-            predicted = self._stgrn.run(window | stack([item.arrays for item in batch]))
-            for row, item in enumerate(batch):
-                region_logits = predicted["region_logits"][row]
-                # A model with evidence says which region and when. Whether the thing is there at
-                # all stays with the calibrated evidence.
-                prior = item.prior
-                presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
-                ends = np.asarray(clips - predicted["offsets"][row])
-                scores.append(
-                    Scores(
-                        predicted["clip_logits"][row], ends, region_logits, presence, logic, greedy
-                    )
-                )
-        return scores
+        config, matcher = self.config, Matcher(graph, sentences)
+        vocabulary, window = Vocabulary(config.vocabulary), stack([window_inputs(graph, config)])
+        items = [sentence_inputs(matcher, encoded, config, vocabulary) for encoded in sentences]
+        predicted = self.predict(window, self.label(window), in_batches(items))
+        return read_scores(predicted, [item.prior for item in items], config)

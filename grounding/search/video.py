@@ -1,66 +1,63 @@
 """The path of one video's regions through windows to tubes, whoever runs the stages."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from grounding.bundles.loading import Grounder
 from grounding.evidence.encoding import EncodedSentence
-from grounding.graph.linking import Graph, link
-from grounding.graph.windows import TimeRange, Window, WindowCutter
+from grounding.graph.linking import link
+from grounding.graph.windows import TimeRange, Window, cut_windows
+from grounding.model.grounder import Trained
 from grounding.regions.values import Regions
+from grounding.search.asking import SENTENCES_A_CALL, Asker
 from grounding.tubes.joining import Joiner, TubeLimits
-from grounding.tubes.selection import Selector
-from grounding.tubes.values import Scores, Tube
+from grounding.tubes.values import Tube
 
-# Links a window, grounds the queries with these numbers in it, and gives each one's tubes.
-WindowSearch = Callable[[Window, list[int]], Iterable[list[Tube]]]
+Question = tuple[Window, list[list[int]]]  # a window, and the numbers of its queries in batches
+# Gives the tubes of each query of each question, in order. It may read ahead, to keep actors busy.
+WindowSearch = Callable[[Iterable[Question]], Iterable[list[Tube]]]
 
 
 def search_video(
     chunks: Iterable[Regions],
     ranges: Mapping[int, TimeRange],
-    search_window: WindowSearch,
+    search_windows: WindowSearch,
     limits: TubeLimits,
 ) -> dict[int, list[Tube]]:
     """Each query's tubes, best first; none if its range holds no frame."""
     groups: dict[TimeRange, list[int]] = defaultdict(list)
     for query, range_s in ranges.items():
         groups[range_s].append(query)
-    cutters = [WindowCutter(range_s) for range_s in groups]
     joiners = {query: Joiner(limits) for query in ranges}
+    asked: deque[tuple[int, float]] = deque()
 
-    def search(windows: Iterable[Window]) -> None:
-        for window in windows:
+    def questions() -> Iterator[Question]:
+        for window in cut_windows(chunks, groups):
             queries = groups[window.range_s]
-            for query, tubes in zip(queries, search_window(window, queries), strict=True):
-                joiners[query].add(tubes, window.next_start_s)
+            asked.extend((query, window.next_start_s) for query in queries)
+            starts = range(0, len(queries), SENTENCES_A_CALL)
+            yield window, [queries[first : first + SENTENCES_A_CALL] for first in starts]
 
-    for regions in chunks:
-        search(window for cutter in cutters for window in cutter.feed(regions))
-    search(window for cutter in cutters for window in cutter.finish())
+    for tubes in search_windows(questions()):
+        query, next_start_s = asked.popleft()
+        joiners[query].add(tubes, next_start_s)
     return {query: joiner.finish() for query, joiner in joiners.items()}
-
-
-def select(
-    graph: Graph,
-    scores: Sequence[Scores],
-    range_s: TimeRange,
-    limits: TubeLimits,
-    *,
-    follow_tracks: bool,
-) -> list[list[Tube]]:
-    selector = Selector(graph, range_s=range_s, follow_tracks=follow_tracks)
-    return [
-        selector.tubes(s, most=limits.per_window, least_score=limits.least_score) for s in scores
-    ]
 
 
 def in_process(
     grounder: Grounder, encoded: Sequence[EncodedSentence], limits: TubeLimits
 ) -> WindowSearch:
-    def search_window(window: Window, queries: list[int]) -> list[list[Tube]]:
-        graph = link(window.regions)
-        scores = grounder.score(graph, [encoded[query] for query in queries])
-        return select(graph, scores, window.range_s, limits, follow_tracks=grounder.follows_tracks)
+    stgrn = grounder if isinstance(grounder, Trained) else None
+    asker = Asker(stgrn.config if stgrn else None, limits)
 
-    return search_window
+    def search_windows(questions: Iterable[Question]) -> Iterator[list[Tube]]:
+        for window, batches in questions:
+            graph = link(window.regions)
+            inputs = asker.window_inputs(graph)
+            labels = stgrn.label(inputs) if stgrn else {}
+            for batch in batches:
+                prepared, arrays = asker.prepare(graph, [encoded[n] for n in batch], window.range_s)
+                predicted = stgrn.predict(inputs, labels, arrays) if stgrn else []
+                yield from asker.select(graph, prepared, predicted, window.range_s, window.is_only)
+
+    return search_windows

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.engines.base import Arrays
+from grounding.evidence.matcher import Matcher
 from grounding.geometry import Floats, iou, span_iou
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import NO_RELATION, ModelConfig
@@ -35,7 +36,8 @@ def sentence_batch(scenes: Sequence[Scene], config: ModelConfig) -> Batch:
         windows.append(window_inputs(graph, config))
         for example in scene.examples:
             rows.append(row)
-            sentences.append(sentence_inputs(graph, example.encoded, config, vocabulary).arrays)
+            matcher = Matcher(graph, [example.encoded])
+            sentences.append(sentence_inputs(matcher, example.encoded, config, vocabulary).arrays)
             targets.append(_targets(scene.regions, example.answer, config))
     spans = np.stack([target.pop("span") for target in targets])
     return Batch(stack(windows), np.array(rows), stack(sentences), stack(targets) | {"span": spans})

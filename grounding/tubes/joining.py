@@ -19,10 +19,14 @@ class TubeLimits:
     top_k: int | None = 1  # None for all that are found
     threshold: float = 0.5
 
+    def per_window(self, *, is_only: bool) -> int:
+        """Among several windows, more than `top_k`: a lesser tube may continue an earlier best."""
+        return min((self.top_k or _MOST_IN_A_WINDOW) + (0 if is_only else 3), _MOST_IN_A_WINDOW)
+
     @property
-    def per_window(self) -> int:
-        """More than `top_k`, since a lesser tube may continue the previous window's best."""
-        return min((self.top_k or _MOST_IN_A_WINDOW) + 3, _MOST_IN_A_WINDOW)
+    def hopeless_below(self) -> float:
+        """A sentence that cannot reach this score in a window is not searched for there."""
+        return self.threshold / 5
 
     @property
     def least_score(self) -> float:
@@ -86,6 +90,12 @@ _PER_FRAME = ("times_s", "frames", "boxes_xyxy", "box_scores")
 
 def _part(tube: Tube, frames: slice) -> Tube:
     return replace(tube, **{name: getattr(tube, name)[frames] for name in _PER_FRAME})
+
+
+def tube_iou(a: Tube, b: Tube) -> float:
+    shared, in_a, in_b = np.intersect1d(a.frames, b.frames, return_indices=True)
+    total = iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).sum()
+    return float(np.nan_to_num(total) / (len(a.frames) + len(b.frames) - len(shared)))
 
 
 def _same_object(a: Tube, b: Tube) -> bool:

@@ -140,6 +140,14 @@ class Selector:
         free[pick.frames, pick.regions] = False
 
 
+def track_tube(graph: Graph, track: int, logits: Floats, range_s: tuple[float, float]) -> Tube:
+    """A whole track as it is, scored by its regions' [N, K] logits."""
+    frames, regions = np.nonzero(graph.tracks.ids == track)
+    presence = sigmoid(logits[frames, regions].astype(np.float64))
+    pick = Pick(frames, regions, int(frames[0]), int(frames[-1]) + 1)
+    return _tube(graph.regions, pick, float(presence.mean()), presence, range_s)
+
+
 def _tube(
     regions: Regions, pick: Pick, score: float, presence: Floats, range_s: tuple[float, float]
 ) -> Tube:

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from grounding.geometry import iou
 from grounding.graph.edges import temporal_edges
 from grounding.graph.tracks import track_regions
-from grounding.graph.windows import WindowCutter
+from grounding.graph.windows import cut_windows
 from tests.builders import put, random_regions
 
 
@@ -45,21 +46,41 @@ def test_tracks_survive_crossing_and_a_miss_and_end_at_a_cut():
     assert len({ids[0, 0], ids[0, 1], ids[15, 0], ids[15, 1]}) == 4
 
 
-@given(st.integers(1, 90), st.integers(1, 17), st.floats(0, 30), st.floats(0.01, 40))
-def test_windows_hold_the_range_in_order_and_overlap(frames, chunk, start_s, length_s):
+ranges = st.tuples(st.floats(0, 30), st.floats(0.01, 40)).map(lambda r: (r[0], r[0] + r[1]))
+
+
+@given(st.integers(1, 90), st.integers(1, 17), st.sets(ranges, min_size=1, max_size=4))
+def test_windows_hold_each_range_in_order_and_overlap(frames, chunk, ranges_s):
     regions = random_regions(frames, count=1)
-    cutter = WindowCutter((start_s, start_s + length_s), frames=20, overlap=5)
-    windows = [
-        w for n in range(0, frames, chunk) for w in cutter.feed(regions[n : n + chunk])
-    ] + cutter.finish()
-    wanted = [
-        t
-        for t, both in zip(regions.times_s, regions.sampled_times_s, strict=True)
-        if any(start_s <= s < start_s + length_s for s in both)
-    ]
-    assert [t for n, w in enumerate(windows) for t in w.regions.times_s[5 if n else 0 :]] == wanted
-    assert all(len(window.regions) <= 20 for window in windows)
-    assert [w.next_start_s for w in windows] == [
-        *(w.regions.covers_s[0, 0] for w in windows[1:]),
-        np.inf,
-    ][: len(windows)]
+    chunks = (regions[n : n + chunk] for n in range(0, frames, chunk))
+    every = list(cut_windows(chunks, ranges_s, frames=20, overlap=5))
+    for start_s, end_s in ranges_s:
+        windows = [window for window in every if window.range_s == (start_s, end_s)]
+        wanted = [
+            t
+            for t, both in zip(regions.times_s, regions.sampled_times_s, strict=True)
+            if any(start_s <= s < end_s for s in both)
+        ]
+        assert [
+            t for n, w in enumerate(windows) for t in w.regions.times_s[5 if n else 0 :]
+        ] == wanted
+        assert all(len(w.regions) <= 20 and w.is_only == (len(windows) == 1) for w in windows)
+        starts_s = [*(w.regions.covers_s[0, 0] for w in windows[1:]), np.inf]
+        assert [w.next_start_s for w in windows] == starts_s[: len(windows)]
+
+
+def test_a_thousand_overlapping_ranges_take_the_memory_of_one():
+    regions = random_regions(300, count=20)
+
+    def peak_bytes(count):
+        tracemalloc.start()
+        chunks = (regions[n : n + 16] for n in range(0, 300, 16))
+        assert (
+            sum(1 for _ in cut_windows(chunks, [(n / 100, 200.0) for n in range(count)]))
+            == 2 * count
+        )
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(1000) < 2 * peak_bytes(1)

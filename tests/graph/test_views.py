@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grounding.graph.linking import link
-from grounding.graph.windows import WHOLE_VIDEO, WindowCutter
+from grounding.graph.windows import WHOLE_VIDEO, cut_windows
 from tests.builders import put, random_regions, with_views
 
 
@@ -29,12 +29,9 @@ def test_a_value_is_interpolated_along_each_track_and_within_each_shot(frames, s
 
 @given(st.integers(1, 60), st.integers(1, 20))
 def test_each_window_has_the_views_that_cover_it_once(frames, chunk):
-    regions, cutter = (
-        with_views(random_regions(frames)),
-        WindowCutter(WHOLE_VIDEO, frames=10, overlap=3),
-    )
-    windows = [w for n in range(0, frames, chunk) for w in cutter.feed(regions[n : n + chunk])]
-    for window in windows + cutter.finish():
+    regions = with_views(random_regions(frames))
+    chunks = (regions[n : n + chunk] for n in range(0, frames, chunk))
+    for window in cut_windows(chunks, [WHOLE_VIDEO], frames=10, overlap=3):
         covers_s, edges_s = window.regions.views.covers_s, window.regions.edges_s
         assert covers_s[0, 0] <= edges_s[0] < covers_s[0, 1]
         assert covers_s[-1, 0] < edges_s[-1] <= covers_s[-1, 1]

@@ -7,6 +7,7 @@ from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
 from grounding.errors import InputError
 from grounding.evidence.encoding import encode_sentences
+from grounding.evidence.matcher import Matcher
 from grounding.evidence.training_free import TrainingFree
 from grounding.export.graphs import write_graph
 from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
@@ -44,7 +45,9 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
         items.append(
             window_inputs(graph, config)
             | labels
-            | sentence_inputs(graph, encoded, config, Vocabulary(config.vocabulary)).arrays
+            | sentence_inputs(
+                Matcher(graph, [encoded]), encoded, config, Vocabulary(config.vocabulary)
+            ).arrays
         )
     together = engine.run(stack(items))
     for row, item in enumerate(items):
