@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +40,17 @@ class EncoderLayer(nn.Module):
             self.self_attn[name](normed).reshape(tokens.shape[0], -1, self.heads, depth)
             for name in ("q_proj", "k_proj", "v_proj")
         )
-        logits = ((query.transpose(1, 2) * depth**-0.5) @ key.permute(0, 2, 3, 1)).float()
-        weights = (logits if mask is None else logits + mask).softmax(-1).to(narrow)
-        mixed = (
-            (weights @ value.transpose(1, 2))
-            .transpose(1, 2)
-            .reshape(tokens.shape[0], -1, self.width)
-        )
+        if (
+            mask is None and not torch.onnx.is_in_onnx_export()
+        ):  # exported graphs keep plain operators
+            mixed = functional.scaled_dot_product_attention(
+                query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+            )
+        else:
+            logits = ((query.transpose(1, 2) * depth**-0.5) @ key.permute(0, 2, 3, 1)).float()
+            weights = (logits if mask is None else logits + mask).softmax(-1).to(narrow)
+            mixed = weights @ value.transpose(1, 2)
+        mixed = mixed.transpose(1, 2).reshape(tokens.shape[0], -1, self.width)
         tokens = tokens + self.self_attn["out_proj"](mixed).float()
         hidden = self.mlp["fc1"](self.layer_norm2(tokens).to(narrow))
         result: Tensor = tokens + self.mlp["fc2"](self._activation(hidden)).float()

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
+Names = tuple[str, ...]
 Shape = tuple[int, ...]
 
 
@@ -18,6 +19,9 @@ class ShapeRange:
 
 
 class Engine(Protocol):
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
-        """Named arrays in, named arrays out. Inputs that the graph lacks are ignored."""
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
+        """Named arrays in, named arrays out. Inputs that the graph lacks are ignored.
+
+        If `outputs` names any, only those are copied from the device.
+        """
         ...

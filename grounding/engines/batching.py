@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.engines.base import Arrays, Engine
+from grounding.engines.base import Arrays, Engine, Names
 from grounding.errors import GroundingError
 
 
@@ -19,7 +19,7 @@ class Batched:
     def __init__(self, engine: Engine, most: int) -> None:
         self._engine, self.most = engine, most
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
         total = max(len(values) for values in inputs.values())
         parts: list[Arrays] = []
         done = 0
@@ -29,7 +29,7 @@ class Batched:
                 name: v if len(v) == 1 else v[done : done + size] for name, v in inputs.items()
             }
             try:
-                parts.append(self._engine.run(piece))
+                parts.append(self._engine.run(piece, outputs))
                 done += size
             except MemoryError as error:
                 if size == 1:

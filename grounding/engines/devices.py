@@ -1,6 +1,7 @@
 """What GPUs there are, asked of NVIDIA's driver itself, so that no framework need be loaded."""
 
 import ctypes
+import os
 import sys
 from functools import cache
 from importlib.util import find_spec
@@ -13,6 +14,8 @@ def cuda_problem() -> str | None:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return "no NVIDIA driver is installed"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return "any GPU is hidden, by use_gpus: false or an empty CUDA_VISIBLE_DEVICES"
     count = ctypes.c_int(0)
     status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     if status or not count.value:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.engines.base import Arrays
+from grounding.engines.base import Arrays, Names
 from grounding.errors import InputError
 
 CUDA = "CUDAExecutionProvider"
 _FATAL_ONLY = 4
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 def runtime() -> ModuleType:
@@ -27,7 +28,12 @@ def runtime() -> ModuleType:
 
 
 def _session(
-    graph: Path | bytes, threads: int, providers: list[str], *, prepack: bool = True
+    graph: Path | bytes,
+    threads: int,
+    providers: list[str],
+    *,
+    prepack: bool = True,
+    fuse: bool = False,
 ) -> Any:
     library = runtime()
     options = library.SessionOptions()
@@ -37,36 +43,45 @@ def _session(
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if not prepack:
         options.add_session_config_entry("session.disable_prepacking", "1")
+    if fuse and isinstance(graph, Path):
+        from grounding.engines.fusing import fuse_attention
+
+        options.add_session_config_entry(_WEIGHTS_FOLDER, str(graph.parent))
+        graph = fuse_attention(graph) or graph
     source = graph if isinstance(graph, bytes) else str(graph)
     return library.InferenceSession(source, options, providers, enable_fallback=False)
 
 
 class OnnxCpu:
-    def __init__(self, graph: Path | bytes, *, threads: int = 0, prepack: bool = True) -> None:
+    def __init__(
+        self, graph: Path | bytes, *, threads: int = 0, prepack: bool = True, fuse: bool = False
+    ) -> None:
         """Without `prepack` its weights are not rearranged, so it loads sooner and runs slower."""
-        self._session = _session(graph, threads, ["CPUExecutionProvider"], prepack=prepack)
+        self._session = _session(
+            graph, threads, ["CPUExecutionProvider"], prepack=prepack, fuse=fuse
+        )
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
         feed = {item.name: inputs[item.name] for item in self._session.get_inputs()}
-        names = [item.name for item in self._session.get_outputs()]
+        names = list(outputs) or [item.name for item in self._session.get_outputs()]
         return dict(zip(names, self._session.run(names, feed), strict=True))
 
 
 class OnnxCuda:
-    def __init__(self, graph: Path | bytes) -> None:
+    def __init__(self, graph: Path | bytes, *, fuse: bool = False) -> None:
         runtime().preload_dlls()  # finds CUDA and cuDNN where pip put them
         try:
-            self._session = _session(graph, 1, [CUDA])
+            self._session = _session(graph, 1, [CUDA], fuse=fuse)
         except Exception as error:  # each of its failures is a bare class of its own
             raise InputError(f"ONNX Runtime could not start its CUDA provider ({error})") from error
         if CUDA not in self._session.get_providers():  # it falls back to the CPU without a word
             raise InputError("ONNX Runtime could not start its CUDA provider")
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
         binding = self._session.io_binding()
         for item in self._session.get_inputs():
             binding.bind_cpu_input(item.name, np.ascontiguousarray(inputs[item.name]))
-        names = [item.name for item in self._session.get_outputs()]
+        names = list(outputs) or [item.name for item in self._session.get_outputs()]
         for name in names:
             binding.bind_output(name, "cuda")
         try:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from grounding.engines.base import Arrays
+from grounding.engines.base import Arrays, Names
 
 
 def named_outputs(result: Any) -> dict[str, torch.Tensor]:
@@ -20,7 +20,7 @@ class Torch:
         self._module, self._device = module.to(device), device
         self._names = set(inspect.signature(module.forward).parameters)
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
         tensors = {
             name: torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self._device)
             for name, values in inputs.items()
@@ -28,7 +28,7 @@ class Torch:
         }
         try:
             with torch.inference_mode():
-                outputs = named_outputs(self._module(**tensors))
+                results = named_outputs(self._module(**tensors))
         except torch.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
-        return {name: value.cpu().numpy() for name, value in outputs.items()}
+        return {name: results[name].cpu().numpy() for name in outputs or results}

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from grounding.detectors.owlvit.tiles import merge_tiles
+from grounding.detectors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
 from grounding.engines.base import Engine
 from grounding.regions.values import Regions
 from grounding.video.values import FrameChunk
 
 TEXT_BATCH = 64
+_OUTPUTS = (*REGION_OUTPUTS, "frame_features")
 
 
 def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
@@ -22,10 +23,10 @@ def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
 
 
 def detect(engine: Engine, chunk: FrameChunk) -> Regions:
-    found = engine.run(detector_inputs(chunk))
+    found = engine.run(detector_inputs(chunk), _OUTPUTS)
     if chunk.tiles is not None:
         tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
-        found = merge_tiles(found, engine.run(detector_inputs(tiles)))
+        found = merge_tiles(found, engine.run(detector_inputs(tiles), _OUTPUTS))
     found = {name: rows[chunk.picture_of] for name, rows in found.items()}
     return Regions(
         times_s=chunk.times_s,

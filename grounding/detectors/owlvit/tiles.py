@@ -6,7 +6,7 @@ from grounding.engines.base import Arrays
 from grounding.geometry import pairwise_iou, size
 from grounding.video.tiles import tile_boxes
 
-_PER_REGION = ("boxes_xyxy", "embeddings", "shift", "scale", "kinds", "colours")
+REGION_OUTPUTS = ("boxes_xyxy", "embeddings", "shift", "scale", "kinds", "colours")
 _LARGEST_SIDE = 0.15  # of the picture; a larger thing is seen well enough without tiles
 _EDGE = 0.01  # of a tile: a box this near to an edge that cuts the picture may be cut too
 _DUPLICATE_IOU = 0.5
@@ -27,7 +27,7 @@ def merge_tiles(whole: Arrays, tiled: Arrays) -> Arrays:
         name: np.concatenate(
             [whole[name], tiled[name].reshape(pictures, -1, *whole[name].shape[2:])], 1
         )
-        for name in _PER_REGION
+        for name in REGION_OUTPUTS
     }
     scores = both["kinds"].max(-1)
     scores[:, count:] -= 2 * _RULED_OUT * unusable
@@ -35,4 +35,6 @@ def merge_tiles(whole: Arrays, tiled: Arrays) -> Arrays:
     alike[:, :count, :count] = False  # the detector has already chosen among these
     is_duplicate = (alike & (scores[:, None] > scores[:, :, None])).any(-1)
     chosen = np.argsort(_RULED_OUT * is_duplicate - scores, 1, kind="stable")[:, :count]
-    return whole | {name: both[name][np.arange(pictures)[:, None], chosen] for name in _PER_REGION}
+    return whole | {
+        name: both[name][np.arange(pictures)[:, None], chosen] for name in REGION_OUTPUTS
+    }

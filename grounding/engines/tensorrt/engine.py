@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.engines.base import Arrays, Shape, ShapeRange
+from grounding.engines.base import Arrays, Names, Shape, ShapeRange
 from grounding.engines.tensorrt.building import failure
 from grounding.engines.tensorrt.memory import Buffer, Device
 from grounding.errors import GroundingError
@@ -39,7 +39,7 @@ class TensorRtEngine:
         self._buffers: dict[str, Buffer] = {}
         self._room = 0  # the batch that the buffers hold
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> Arrays:
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
         batch = max(len(inputs[name]) for name in self._inputs)
         if batch > self._room:
             self._reserve(batch)
@@ -50,10 +50,10 @@ class TensorRtEngine:
         if not self._context.execute_async_v3(self._device.stream):
             error = failure("run an engine", self._logger)
             raise MemoryError(str(error)) if "memory" in str(error).lower() else error
-        for name in self._outputs:
+        for name in outputs or self._outputs:
             self._device.download(self._buffers[name], self._bytes(name, shapes))
         self._device.wait()
-        return {name: self._view(name, shapes).copy() for name in self._outputs}
+        return {name: self._view(name, shapes).copy() for name in outputs or self._outputs}
 
     def close(self) -> None:
         self._buffers, self._room = {}, 0
