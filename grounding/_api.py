@@ -3,12 +3,13 @@
 import os
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from grounding.bundles.loading import Models, load_models, load_text_encoders
+from grounding.bundles.loading import Models, load_models
+from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoders, encode_sentences
@@ -24,6 +25,7 @@ from grounding.planning.queries import read_queries
 from grounding.planning.spec import make_spec
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import QueryTubes, finished_rows
+from grounding.search.gate import TubeCheck
 from grounding.search.looking import look_in_process
 from grounding.search.video import in_process, search_video
 from grounding.video.finding import find_videos
@@ -161,7 +163,11 @@ def load_videos(output: PathLike) -> pa.Table:
 @lru_cache(maxsize=1)
 def _loaded(model: str | None, engine: EngineName) -> tuple[ChosenModel, Models, TextEncoders]:
     chosen = choose_model(model, engine, no_display)
-    models = load_models(chosen.bundle, engine, training_free=chosen.training_free)
+    bundle, training_free = chosen.bundle, chosen.training_free
+    check = cache(lambda: TubeCheck.on_cpu(bundle, training_free=training_free))
+    models = load_models(
+        bundle, engine, training_free=training_free, check_tubes=lambda loaded: check()(loaded)
+    )
     return chosen, models, load_text_encoders(chosen.bundle)
 
 

@@ -17,6 +17,10 @@ class DownloadError(InputError):
     """A pretrained model cannot be fetched from the hub."""
 
 
+class NoGpuEngineError(InputError):
+    """A GPU was to be used, and no engine works on it."""
+
+
 class VideoError(GroundingError):
     """One video cannot be read. `code` is the stable word of the `error_code` column."""
 

@@ -1,20 +1,16 @@
 """Opening a bundle's graphs on the engine that was asked for, or on the fastest that works."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from grounding.bundles.manifest import (
     CHECKPOINT,
-    TOKEN_TABLE,
-    TOKENIZER,
-    VIEW_TOKENIZER,
     Bundle,
     GraphName,
 )
 from grounding.bundles.reference import check_against_reference
 from grounding.choices import EngineName
-from grounding.detectors.owlvit.detection import PhraseEncoder
-from grounding.detectors.siglip.embedding import ViewTextEncoder
 from grounding.engines import onnx_runtime
 from grounding.engines.availability import engine_problem, torch_device, unusable
 from grounding.engines.base import Engine
@@ -22,13 +18,13 @@ from grounding.engines.batching import Batched
 from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
-from grounding.errors import GroundingError, InputError
-from grounding.evidence.encoding import TextEncoders
+from grounding.errors import GroundingError, InputError, NoGpuEngineError
 from grounding.evidence.training_free import TrainingFree
 from grounding.model.grounder import Trained
 
 Grounder = TrainingFree | Trained
-_FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH, EngineName.ONNX_CPU)
+_FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,65 +35,94 @@ class Models:
     engine: EngineName
     reason: str
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return _uses_gpu(self.engine)
+
 
 def load_models(
-    bundle: Bundle, name: EngineName, *, training_free: bool = False, threads: int = 0
+    bundle: Bundle,
+    name: EngineName,
+    *,
+    training_free: bool = False,
+    threads: int = 0,
+    needs_gpu: bool = False,
+    check_tubes: Callable[[Models], None] = lambda _: None,
 ) -> Models:
-    """An engine that is asked for by name never gives way to another."""
+    """An engine that is asked for by name never gives way to another, nor a GPU to the CPU.
+
+    Every engine on a GPU must match the bundle's reference outputs, and then pass `check_tubes`.
+    """
+
+    def load(engine: EngineName, reason: str) -> Models:
+        if (
+            engine is EngineName.TORCH
+            and (needs_gpu or name is not engine)
+            and not _uses_gpu(engine)
+        ):
+            raise InputError("PyTorch has no CUDA support")
+        open_graph = graph_opener(bundle, engine, threads, checked=True)
+        grounder: Grounder = TrainingFree()
+        if not training_free:
+            grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
+        viewer = open_graph("views") if bundle.manifest.view_model else None
+        models = Models(open_graph("detector"), viewer, grounder, engine, reason)
+        if models.is_on_gpu:
+            check_tubes(models)
+        return models
+
     if name is not EngineName.AUTO:
         try:
-            return _load(bundle, name, training_free, threads, "asked for by name")
+            return load(name, "asked for by name")
         except GroundingError as error:
             raise unusable(name, error) from error
-    if problem := cuda_problem():
-        return _load(bundle, EngineName.ONNX_CPU, training_free, threads, problem)
-    passed_over: list[str] = []
-    for candidate in _FASTEST_FIRST:
+    passed_over = [problem] if (problem := cuda_problem()) else []
+    for candidate in () if problem else _FASTEST_FIRST:
         try:
-            if candidate is EngineName.TORCH and torch_device() == "cpu":
-                raise InputError("PyTorch has no CUDA support")
-            return _load(
-                bundle, candidate, training_free, threads, "; ".join(passed_over) or "the fastest"
-            )
+            return load(candidate, "; ".join(passed_over) or "the fastest")
         except GroundingError as error:
             passed_over.append(f"not {candidate}, as {error}")
-    raise InputError(f"no engine can be used: {'; '.join(passed_over)}.")
-
-
-def load_text_encoders(
-    bundle: Bundle, open_graph: Callable[[GraphName], Engine] | None = None
-) -> TextEncoders:
-    """By default on the CPU, since they run once a job."""
-    folder = bundle.folder
-    open_graph = open_graph or (
-        lambda name: onnx_runtime.OnnxCpu(bundle.graph(name), prepack=False)
-    )
-    phrases = PhraseEncoder(open_graph("text"), folder / TOKENIZER)
-    if not bundle.manifest.view_model:
-        return TextEncoders(phrases)
-    views = ViewTextEncoder(open_graph("sentences"), folder / VIEW_TOKENIZER, folder / TOKEN_TABLE)
-    return TextEncoders(phrases, views)
+    if needs_gpu:
+        raise NoGpuEngineError(
+            f"no engine works on the GPU ({'; '.join(passed_over)}). See `grounding doctor` on "
+            "that machine, or set use_gpus: false under pools."
+        )
+    return load(EngineName.ONNX_CPU, "; ".join(passed_over))
 
 
 def graph_opener(
-    bundle: Bundle, name: EngineName, threads: int = 0
+    bundle: Bundle, name: EngineName, threads: int = 0, *, checked: bool = False
 ) -> Callable[[GraphName], Engine]:
+    """Only a bundle that is still being exported has no reference outputs to be `checked` by."""
     if problem := engine_problem(name):
         raise InputError(problem)
 
-    def open_graph(graph: GraphName) -> Engine:
+    def open_graph(graph: GraphName, fuse: bool = False) -> Engine:
         engine: Engine
         if name is EngineName.TENSORRT:
             engine = open_checked(bundle, graph)
         elif name is EngineName.TORCH:
             engine = _torch_engine(bundle, graph, threads)
         elif name is EngineName.ONNX_CUDA:
-            engine = onnx_runtime.OnnxCuda(bundle.graph(graph))
+            engine = onnx_runtime.OnnxCuda(bundle.graph(graph), fuse=fuse)
         else:
             engine = onnx_runtime.OnnxCpu(bundle.graph(graph), threads=threads)
-        return Batched(engine, bundle.max_batch(graph))
+        engine = Batched(engine, bundle.max_batch(graph))
+        if checked and _uses_gpu(name):
+            check_against_reference(
+                engine, bundle, graph, may_round=name is not EngineName.TENSORRT
+            )
+        return engine
 
-    return open_graph
+    def open_fastest(graph: GraphName) -> Engine:
+        if checked and name is EngineName.ONNX_CUDA and graph in ("detector", "views"):
+            try:
+                return open_graph(graph, fuse=True)
+            except GroundingError as error:
+                log.info("attention is not fused, as %s", error)
+        return open_graph(graph)
+
+    return open_fastest
 
 
 def open_checked(
@@ -113,15 +138,8 @@ def open_checked(
     return open_engine(libraries or Libraries.load(), file, digest, shapes, check)
 
 
-def _load(
-    bundle: Bundle, name: EngineName, training_free: bool, threads: int, reason: str
-) -> Models:
-    open_graph = graph_opener(bundle, name, threads)
-    grounder: Grounder = TrainingFree()
-    if not training_free:
-        grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
-    viewer = open_graph("views") if bundle.manifest.view_model else None
-    return Models(open_graph("detector"), viewer, grounder, name, reason)
+def _uses_gpu(name: EngineName) -> bool:
+    return torch_device() == "cuda" if name is EngineName.TORCH else name is not EngineName.ONNX_CPU
 
 
 def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:

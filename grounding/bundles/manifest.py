@@ -1,5 +1,6 @@
 """A model bundle: a folder of ONNX graphs and tokenizers, with a manifest that describes them."""
 
+import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -55,16 +56,15 @@ class Manifest(BaseModel):
     sample_fps: int = SAMPLE_FPS
     precision: Precision
     max_patches: int
-    max_error: float  # what an engine's outputs may differ from the reference by
-    max_view_error: float = 0.0  # the same for SigLIP 2, as a distance between unit vectors
+    max_error: float  # the recipe's
+    # The relative error that an engine may have in each output. Version 1 has none, and each of its
+    # outputs gets the most that its precision allows.
+    tolerances: dict[GraphName, dict[str, float]] = {}
     model: ModelConfig
     shapes: dict[GraphName, dict[str, ShapeRange]]
     calibration_frames: int = 0  # how many frames set the ranges of static INT8
     parity: Parity | None = None
     files: dict[str, str]  # name: SHA-256
-
-    def tolerance(self, graph: GraphName) -> float:
-        return self.max_view_error if graph in ("views", "sentences") else self.max_error
 
     def for_workers(self) -> "Manifest":
         """Without the files that encode text: they are most of a bundle, and the driver's alone."""
@@ -97,6 +97,15 @@ class Bundle:
             raise InputError(
                 f"the bundle {self.folder} is damaged: {name} {state}. Copy or export it again."
             )
+
+
+def hash_of(*parts: object) -> str:
+    return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()
+
+
+def model_hashes(regions: int, detector_file: str = "", views_file: str = "") -> tuple[str, str]:
+    """A manifest's `detector_hash` and `views_hash`. Only quantised graphs give their files'."""
+    return hash_of(DETECTOR, regions, detector_file), hash_of(VIEW_MODEL, views_file)
 
 
 def read_manifest(data: bytes, where: str) -> Manifest:

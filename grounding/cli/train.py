@@ -47,7 +47,7 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     """The detector is prepared only if the data needs it."""
     from functools import cache
 
-    from grounding.bundles.loading import load_text_encoders
+    from grounding.bundles.texts import load_text_encoders
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
     from grounding.planning.models import choose_model

@@ -1,7 +1,6 @@
 """Making a bundle. It appears at its destination only once it has passed the parity gate."""
 
 import contextlib
-import hashlib
 import json
 import shutil
 import tempfile
@@ -25,9 +24,11 @@ from grounding.bundles.manifest import (
     GraphParity,
     Manifest,
     Parity,
+    hash_of,
+    model_hashes,
 )
 from grounding.bundles.precision import in_half
-from grounding.bundles.reference import pack_references
+from grounding.bundles.reference import TOLERANCE_RANGES, pack_references, tolerance_for
 from grounding.choices import EngineName, Preset
 from grounding.detectors.owlvit.detection import detect, detector_inputs
 from grounding.detectors.owlvit.identity import DETECTOR, EMBEDDING
@@ -43,7 +44,7 @@ from grounding.errors import GroundingError, InputError
 from grounding.export import parity, quantising
 from grounding.export.graphs import WEIGHTS_NAME, set_weights_apart, write_graph
 from grounding.export.recipe import Recipe
-from grounding.export.shapes import SIZES, axes_of, seeded_inputs, shape_ranges
+from grounding.export.shapes import SIZES, Size, axes_of, seeded_inputs, shape_ranges
 from grounding.io.files import sha256_of
 from grounding.io.storage import Location
 from grounding.model.checkpoint import load_checkpoint
@@ -54,6 +55,7 @@ from grounding.video.values import Sampling
 
 StepCallback = Callable[[str], None]  # told what is about to be done; called STEPS times
 STEPS = 14
+_CHECKED_BATCH = 2  # PyTorch is slow on a CPU. A GPU checks its largest batch when it starts.
 _LARGE_GRAPHS: tuple[GraphName, ...] = ("detector", "text", "views", "sentences")
 
 
@@ -160,12 +162,9 @@ class Exporter:
         )
         for name in _LARGE_GRAPHS:
             set_weights_apart(folder / f"{name}.onnx")
-        detector_hash, views_hash = (
-            _hash(DETECTOR, recipe.regions, detector),
-            _hash(VIEW_MODEL, views),
-        )
+        detector_hash, views_hash = model_hashes(recipe.regions, detector, views)
         manifest = Manifest(
-            hash=_hash(detector_hash, views_hash, sha256_of(self._checkpoint)),
+            hash=hash_of(detector_hash, views_hash, sha256_of(self._checkpoint)),
             detector=DETECTOR,
             detector_hash=detector_hash,
             view_model=VIEW_MODEL,
@@ -174,7 +173,6 @@ class Exporter:
             precision=recipe.precision,
             max_patches=recipe.max_patches,
             max_error=recipe.max_error,
-            max_view_error=recipe.view_tolerance,
             model=self._config,
             shapes=shapes,
             calibration_frames=calibration_frames,
@@ -191,33 +189,20 @@ class Exporter:
         reference: dict[GraphName, Engine] = {
             name: Torch(module) for name, module in self._modules.items()
         }
-        graphs, cases = {}, {}
+        graphs, cases, tolerances = {}, {}, {}
         for name in self._modules:
             self._report(f"Checking the {name} graph against PyTorch")
-            worst, allowed, shapes = (
-                0.0,
-                bundle.manifest.tolerance(name),
-                bundle.manifest.shapes[name],
-            )
-            for size in SIZES:
-                if size == "largest" and all(s.largest == s.usual for s in shapes.values()):
-                    continue
-                inputs = parity.check_inputs(shapes, size, self._clips[0][0])
-                error, speed_up, outputs = parity.compare_graph(
-                    exported[name], reference[name], inputs
-                )
-                if error > allowed:
-                    raise _refusal(
-                        f"its {name} graph differs from PyTorch by {error:.3g} at the {size} "
-                        "shape, "
-                        f"and the recipe allows {allowed:g}"
-                    )
-                worst = max(worst, error)
-                if size == "usual":
-                    cases[name], usual_speed_up = (inputs, outputs), speed_up
-            size_bytes = sum(file.stat().st_size for file in bundle.folder.glob(f"{name}[.-]*"))
+            compared = self._compare(name, exported[name], reference[name])
+            usual = compared["usual"]
+            cases[name] = usual.inputs, usual.expected
+            tolerances[name] = {
+                output: tolerance_for(error, self._recipe.precision)
+                for output, error in usual.relative_errors.items()
+            }
             graphs[name] = GraphParity(
-                max_error=worst, size_bytes=size_bytes, speed_up=usual_speed_up
+                max_error=max(comparison.max_error for comparison in compared.values()),
+                size_bytes=sum(f.stat().st_size for f in bundle.folder.glob(f"{name}[.-]*")),
+                speed_up=usual.speed_up,
             )
 
         self._report("Checking the tubes against PyTorch")
@@ -235,9 +220,36 @@ class Exporter:
         (bundle.folder / REFERENCE).write_bytes(pack_references(cases))
         files = {file.name: sha256_of(file) for file in sorted(bundle.folder.iterdir())}
         measured = Parity(engine=engine, graphs=graphs, tube_iou=tube_iou, tubes=len(ious))
-        manifest = bundle.manifest.model_copy(update={"files": files, "parity": measured})
+        manifest = bundle.manifest.model_copy(
+            update={"files": files, "parity": measured, "tolerances": tolerances}
+        )
         (bundle.folder / MANIFEST).write_text(manifest.model_dump_json(indent=1))
         return manifest
+
+    def _compare(
+        self, name: GraphName, exported: Engine, reference: Engine
+    ) -> dict[Size, parity.Comparison]:
+        recipe, compared = self._recipe, {}
+        axes = axes_of(name, self._config, recipe.regions)
+        shapes = shape_ranges(axes, min(recipe.max_batch, _CHECKED_BATCH))
+        for size in SIZES:
+            if size == "largest" and all(s.largest == s.usual for s in shapes.values()):
+                continue
+            inputs = parity.check_inputs(shapes, size, self._clips[0][0])
+            compared[size] = comparison = parity.compare_graph(exported, reference, inputs)
+            if comparison.max_error > recipe.max_error:
+                raise _refusal(
+                    f"its {name} graph differs from PyTorch by {comparison.max_error:.3g} at the "
+                    f"{size} shape, and the recipe allows {recipe.max_error:g}"
+                )
+        _, most = TOLERANCE_RANGES[recipe.precision]
+        for output, error in compared["usual"].relative_errors.items():
+            if error > most:
+                raise _refusal(
+                    f"its {name} graph differs from PyTorch in {output} by {error:.3g} of that "
+                    f"output's size, and {recipe.precision} allows {most:g}"
+                )
+        return compared
 
     def _quantise(self, folder: Path) -> int:
         """Returns the number of frames that the detector was calibrated on."""
@@ -262,10 +274,6 @@ class Exporter:
 def _one_by_one(batch: Arrays) -> list[Arrays]:
     rows = range(len(next(iter(batch.values()))))
     return [{name: values[row : row + 1] for name, values in batch.items()} for row in rows]
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()
 
 
 def _refusal(reason: str) -> GroundingError:

@@ -2,29 +2,29 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from grounding.bundles.loading import load_text_encoders
 from grounding.bundles.manifest import Bundle, GraphName
-from grounding.bundles.reference import max_error
+from grounding.bundles.reference import max_error, relative_errors
+from grounding.bundles.texts import text_encoders
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
 from grounding.evidence.encoding import encode_sentences
 from grounding.export.shapes import Size, seeded_inputs
-from grounding.geometry import iou
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.model.grounder import Trained
 from grounding.search.looking import look_in_process
 from grounding.search.video import in_process, search_video
-from grounding.tubes.joining import TubeLimits
+from grounding.tubes.joining import TubeLimits, tube_iou
 from grounding.tubes.values import Tube
 from grounding.video.reader import VideoReader
-from grounding.video.sampling import CHUNK_FRAMES, Sampler
-from grounding.video.values import FrameChunk, Sampling
+from grounding.video.sampling import Sampler
+from grounding.video.values import CHUNK_FRAMES, FrameChunk, Sampling
 
 SENTENCES = (
     "a person",
@@ -77,27 +77,30 @@ def check_inputs(ranges: Mapping[str, ShapeRange], size: Size, pictures: FrameCh
     return inputs
 
 
-def compare_graph(
-    exported: Engine, reference: Engine, inputs: Arrays
-) -> tuple[float, float, Arrays]:
-    """The largest error, the speed-up, and the reference's outputs."""
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    inputs: Arrays
+    expected: Arrays
+    max_error: float
+    relative_errors: dict[str, float]
+    speed_up: float
+
+
+def compare_graph(exported: Engine, reference: Engine, inputs: Arrays) -> Comparison:
     started = time.perf_counter()
     expected = reference.run(inputs)
     between = time.perf_counter()
     got = exported.run(inputs)
-    return max_error(got, expected), (between - started) / (time.perf_counter() - between), expected
+    speed_up = (between - started) / (time.perf_counter() - between)
+    return Comparison(
+        inputs, expected, max_error(got, expected), relative_errors(got, expected), speed_up
+    )
 
 
 def compare_tubes(expected: Sequence[Tube], got: Sequence[Tube]) -> list[float]:
     """The IoU of the best tubes, for each clip and each sentence that the reference finds there."""
     least = min(_CLEAR_SCORE, max(tube.score for tube in expected))
     return [tube_iou(a, b) for a, b in zip(expected, got, strict=True) if a.score >= least]
-
-
-def tube_iou(a: Tube, b: Tube) -> float:
-    shared, in_a, in_b = np.intersect1d(a.frames, b.frames, return_indices=True)
-    total = iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).sum()
-    return float(np.nan_to_num(total) / (len(a.frames) + len(b.frames) - len(shared)))
 
 
 def best_tubes(
@@ -108,7 +111,7 @@ def best_tubes(
     sentences: Sequence[str],
 ) -> list[Tube]:
     """For each clip and each sentence."""
-    encoders, limits = load_text_encoders(bundle, engines.__getitem__), TubeLimits()
+    encoders, limits = text_encoders(bundle, engines["text"], engines["sentences"]), TubeLimits()
     encoded = encode_sentences([read_sentence(sentence) for sentence in sentences], encoders)
     grounder = Trained(bundle.manifest.model, engines["relations"], engines["stgrn"])
     search = in_process(grounder, encoded, limits)

@@ -8,9 +8,6 @@ from grounding.bundles.manifest import Precision
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES
 
-# Distances between unit vectors. Those of unrelated pictures are about 1 apart.
-_VIEW_TOLERANCES = {"fp32": 1e-3, "fp16": 0.03, "int8-dynamic": 0.5, "int8-static": 0.5}
-
 
 class Recipe(StrictModel):
     format_version: Literal[1] = 1
@@ -19,18 +16,13 @@ class Recipe(StrictModel):
     max_batch: Annotated[int, Field(ge=1, le=256)] = 2
     max_patches: Annotated[int, Field(ge=MIN_SIDE_PATCHES**2, le=MAX_SIDE_PATCHES**2)] = 576
     max_error: PositiveFloat = 1e-3
-    max_view_error: PositiveFloat | None = None  # by default, what suits the precision
     min_tube_iou: Annotated[float, Field(ge=0, le=1)] = 0.999
     check_frames: PositiveInt = 16
     calibration_frames: PositiveInt = 32
 
-    @property
-    def view_tolerance(self) -> float:
-        return self.max_view_error or _VIEW_TOLERANCES[self.precision]
-
 
 CPU_FP32 = Recipe()
-GPU_FP16 = Recipe(precision="fp16", max_batch=16, max_error=0.2, min_tube_iou=0.95, check_frames=32)
+GPU_FP16 = Recipe(precision="fp16", max_batch=64, max_error=0.2, min_tube_iou=0.95, check_frames=32)
 
 
 def read_recipe(path: str) -> Recipe:

@@ -3,7 +3,7 @@ import pytest
 import torch
 from PIL import Image
 
-from grounding.bundles.loading import load_text_encoders
+from grounding.bundles.texts import load_text_encoders
 from grounding.detectors.hub import fetch
 from grounding.detectors.owlvit.colours import colour_shares
 from grounding.detectors.owlvit.identity import DETECTOR

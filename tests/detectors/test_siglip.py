@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from grounding.bundles.loading import load_text_encoders
+from grounding.bundles.texts import load_text_encoders
 from grounding.detectors.hub import fetch
 from grounding.detectors.siglip.identity import LOGIT_BIAS, LOGIT_SCALE, VIEW_MODEL
 from grounding.detectors.siglip.pictures import view_batch

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -6,17 +7,23 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from safetensors.numpy import load_file
 
 from grounding.bundles.manifest import open_bundle
-from grounding.bundles.reference import max_error
+from grounding.bundles.precision import in_half
+from grounding.bundles.reference import max_error, relative_errors, stored_reference
+from grounding.engines.onnx_runtime import OnnxCpu
+from grounding.engines.pytorch import Torch
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
 from grounding.export.bundling import CheckData, Exporter, export_bundle
 from grounding.export.default import default_folder
+from grounding.export.graphs import write_graph
 from grounding.export.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
+from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.io.storage import Location
+from grounding.model.config import ModelConfig
 from grounding.model.default import DEFAULT_CHECKPOINT
+from grounding.model.stgrn import STGRN
 from tests.jobs import run
 
 RECIPES = Path(__file__).parents[2] / "export"
@@ -50,11 +57,17 @@ def test_a_change_to_the_code_of_a_graph_changes_the_default_bundle(tmp_path):
     assert len(set(folders)) == 3
 
 
-def test_views_that_are_zero_or_of_another_picture_miss_every_recipes_tolerance(bundle):
-    right = load_file(bundle.folder / "reference.safetensors")["views/out/region_views"]
-    loosest = max(read_recipe(str(file)).view_tolerance for file in RECIPES.glob("*.yaml"))
-    for wrong in (0 * right, right[::-1]):
-        assert max_error({"region_views": wrong}, {"region_views": right}) > loosest
+@pytest.mark.parametrize(
+    "settings",
+    [{"explicit": "gcn"}, {"explicit": "gat"}, {"subgraphs": ("implicit",)}, {"subgraphs": ()}],
+)
+def test_every_kind_of_stgrn_is_exported_in_fp16(settings, tmp_path):
+    model = STGRN(ModelConfig(width=16, **settings)).eval()
+    axes = axes_of("stgrn", model.config, 4)
+    inputs = seeded_inputs(shape_ranges(axes, 1), "usual")
+    write_graph(in_half(model), axes, inputs, tmp_path / "stgrn.onnx")
+    got, expected = (e.run(inputs) for e in (OnnxCpu(tmp_path / "stgrn.onnx"), Torch(model)))
+    assert max_error(got, expected) < 0.02
 
 
 def test_the_recipe_files_are_the_built_in_ones():
@@ -115,12 +128,17 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
             if item.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
         }
         narrow = [node for node in graph.node if node.output[0] in half]
-        assert sum(node.op_type == "MatMul" for node in narrow) == 12 * 8
+        assert sum(node.op_type == "MatMul" for node in narrow) == 12 * 8 + 1
         assert not [
             n.name
             for n in narrow
-            if n.op_type in ("Softmax", "LayerNormalization") or "/layers." not in n.name
+            if n.op_type in ("Softmax", "LayerNormalization")
+            or not re.search(r"/layers\.|/patch_embedding", n.name)
         ]
+    for graph in ("detector", "views"):
+        inputs, expected = stored_reference(bundle, graph)
+        errors = relative_errors(OnnxCpu(bundle.graph(graph), fuse=True).run(inputs), expected)
+        assert all(errors[n] <= limit < 1 for n, limit in bundle.manifest.tolerances[graph].items())
     if name != "cpu-int8":
         pytest.importorskip("tensorrt_rtx_libs")
         trt = pytest.importorskip("tensorrt_rtx_bindings")

@@ -1,0 +1,95 @@
+"""A bundle's text encoders. What they embed is kept on disk, since a job may have thousands."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.bundles.manifest import TOKEN_TABLE, TOKENIZER, VIEW_TOKENIZER, Bundle, GraphName
+from grounding.detectors.owlvit.detection import TEXT_BATCH, PhraseEncoder
+from grounding.detectors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
+from grounding.engines.base import Engine
+from grounding.engines.onnx_runtime import OnnxCpu
+from grounding.evidence.encoding import TextEncoder, TextEncoders, Vector
+from grounding.io.files import cache_folder
+
+TextProgress = Callable[[int, int], None]  # told how many texts are embedded, and of how many
+log = logging.getLogger(__name__)
+
+
+def load_text_encoders(bundle: Bundle, on_progress: TextProgress | None = None) -> TextEncoders:
+    """On the CPU, since they run once a job. `on_progress` may raise to stop them."""
+
+    def cached(
+        graph: GraphName, make: Callable[[Bundle, Engine], TextEncoder], step: int
+    ) -> TextEncoder:
+        file = bundle.graph(graph)
+        return _CachedEncoder(
+            bundle.manifest.files[file.name],
+            lambda: make(bundle, OnnxCpu(file, prepack=False)),
+            step,
+            on_progress,
+        )
+
+    views = (
+        cached("sentences", _view_encoder, SENTENCE_TEXTS) if bundle.manifest.view_model else None
+    )
+    return TextEncoders(cached("text", _phrase_encoder, TEXT_BATCH), views)
+
+
+def text_encoders(bundle: Bundle, text: Engine, sentences: Engine) -> TextEncoders:
+    """On these engines, with no cache."""
+    return TextEncoders(_phrase_encoder(bundle, text), _view_encoder(bundle, sentences))
+
+
+def _phrase_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:
+    return PhraseEncoder(engine, bundle.folder / TOKENIZER)
+
+
+def _view_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:
+    return ViewTextEncoder(engine, bundle.folder / VIEW_TOKENIZER, bundle.folder / TOKEN_TABLE)
+
+
+class _CachedEncoder:
+    """`open_encoder` is called only if some text is new. Each `step` of texts is kept at once."""
+
+    def __init__(
+        self,
+        graph_hash: str,
+        open_encoder: Callable[[], TextEncoder],
+        step: int,
+        on_progress: TextProgress | None,
+    ) -> None:
+        self._file = cache_folder() / "texts" / f"{graph_hash[:16]}.sqlite"
+        self._encoder, self._step, self._on_progress = cache(open_encoder), step, on_progress
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        known = self._exchange({}, texts)
+        new = sorted(set(texts) - known.keys(), key=lambda text: (len(text), text))
+        for first in range(0, len(new), self._step):
+            if self._on_progress:
+                self._on_progress(first, len(new))
+            part = new[first : first + self._step]
+            vectors = dict(zip(part, self._encoder()(part), strict=True))
+            self._exchange(vectors, ())
+            known |= vectors
+        return np.stack([known[text] for text in texts])
+
+    def _exchange(self, store: dict[str, Vector], read: Sequence[str]) -> dict[str, Vector]:
+        """A cache that is damaged or cannot be written only costs time."""
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._file)) as database, database:
+                database.execute("create table if not exists texts (text primary key, vector)")
+                rows = [(text, vector.tobytes()) for text, vector in store.items()]
+                database.executemany("insert or replace into texts values (?, ?)", rows)
+                query = "select text, vector from texts where text = ?"
+                found = (row for text in read for row in database.execute(query, (text,)))
+                return {text: np.frombuffer(vector, np.float32) for text, vector in found}
+        except (OSError, sqlite3.Error) as error:
+            log.info("not using the cache %s: %s", self._file, error)
+            return {}
