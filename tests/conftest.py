@@ -105,3 +105,15 @@ def s3():
             yield "s3://bucket"
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def long_video(bundle, tmp_path_factory):
+    """Four segments of 12.8 s at the fast preset, and the rows of one reader."""
+    import grounding
+    from tests.footage import real_frames, write_video
+    from tests.jobs import SENTENCES, answers
+
+    frames = [real_frames()[n // 5] for n in range(1250)]
+    path = write_video(tmp_path_factory.mktemp("long") / "long.mp4", frames, options={"g": "70"})
+    return path, answers(grounding.ground(path, SENTENCES, preset="fast"))

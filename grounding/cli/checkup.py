@@ -81,6 +81,14 @@ def _decoders() -> Iterator[Finding]:
             else ", ".join(_CODECS)
         )
         yield Finding("decoder pyav", "problem" if missing else "ok", detail)
+        from grounding.video.nvdec import nvdec_problem
+
+        problem = cuda_problem() or nvdec_problem()
+        yield Finding(
+            "decoder nvdec",
+            "absent" if problem else "ok",
+            f"{problem}; the CPU decodes" if problem else "a sample clip's frames equal the CPU's",
+        )
     version = _version("decord")
     yield Finding(
         "decoder decord",

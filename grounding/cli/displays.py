@@ -73,6 +73,8 @@ def job_display() -> Iterator[Callable[["Progress"], None]]:
 
 
 def progress_words(progress: "Progress") -> str:
+    if progress.texts:
+        return f"embedding the sentences: {progress.texts[0]:,}/{progress.texts[1]:,} texts"
     words = [f"{progress.videos_done:,}/{progress.videos:,} videos"]
     if failed := progress.by_status.get("failed"):
         words.append(f"{failed:,} failed")

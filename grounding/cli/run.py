@@ -39,7 +39,9 @@ def run(
     engine: Annotated[
         EngineName | None, Option(help="Default: auto, the fastest that works.")
     ] = None,
-    decoder: Annotated[Decoder | None, Option(help="Default: pyav.")] = None,
+    decoder: Annotated[
+        Decoder | None, Option(help="Default: auto, a GPU's decoders where they work, and the CPU.")
+    ] = None,
     top_k: Annotated[
         str | None,
         Option(metavar="N|all", help="Occurrences for each video and query. Default: 1."),
@@ -128,7 +130,7 @@ def run_and_show(spec: "JobSpec") -> None:
     try:
         summary = launch(spec, planner, step_display, job_display)
     except Interrupted as stop:
-        print("Interrupted. Finished videos are committed; run the same command to resume.")
+        print("Interrupted. Finished work is committed; run the same command to resume.")
         raise typer.Exit(stop.exit_status) from stop
     best = highlights(planner)
     if best.hits:
@@ -142,12 +144,15 @@ def run_and_show(spec: "JobSpec") -> None:
             ("video", "status", "cause"),
             [(r["video_id"], r["status"], r["error"]) for r in rows[:_FAILURES_SHOWN]],
         )
-    reason = (planner.folder.job() or {}).get("engines", {}).get(summary.engine)
+    job = planner.folder.job() or {}
+    reason = job.get("engines", {}).get(summary.engine)
     print(
         f"\nVideos:   {summary.ok:,} ok, {summary.partial:,} partial, {summary.failed:,} failed "
         f"({summary.processed:,} in this run)"
     )
     print(plain(f"Engine:   {summary.engine} ({reason})"))
+    if decoders := job.get("decoders"):
+        print(plain(f"Decoder:  {', '.join(f'{n} ({why})' for n, why in decoders.items())}"))
     print(plain(f"Parquet:  {summary.output}/tubes and {summary.output}/videos"))
     if best.pictures:
         print(plain(f"Pictures: {best.pictures[0].parent}"))

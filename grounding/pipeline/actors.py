@@ -1,27 +1,33 @@
 """The model, link and select actors: thin wrappers that time the plain stages."""
 
 import os
+import threading
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import ray
+from numpy.typing import NDArray
 
+from grounding.engines.base import Arrays, Engine, Names
 from grounding.engines.devices import gpu_readings
+from grounding.engines.merging import Merged
 from grounding.errors import InputError
 from grounding.evidence.encoding import EncodedSentence
 from grounding.graph.linking import Graph, link
 from grounding.graph.windows import TimeRange
+from grounding.model.grounder import Trained
 from grounding.pipeline.messages import ActorInfo, ActorReport, ActorSettings, ModelSource
 from grounding.pipeline.stopwatch import Stopwatch
-from grounding.regions.values import Regions, Views
-from grounding.search.video import select
-from grounding.tubes.values import Scores, Tube
-from grounding.video.values import FrameChunk
+from grounding.regions.values import Regions
+from grounding.search.asking import Asker, Prepared
+from grounding.tubes.values import Tube
 
 if TYPE_CHECKING:
-    from grounding.bundles.manifest import Bundle
-    from grounding.detectors.siglip.pictures import ViewBatch
+    from grounding.bundles.loading import Models
+    from grounding.bundles.manifest import Bundle, GraphName
+
+_STAGES = {"detector": "detect", "views": "embed"}
 
 
 class Actor:
@@ -37,46 +43,74 @@ class Actor:
 
 
 class ModelActor(Actor):
-    def __init__(self, settings: ActorSettings, source: ModelSource, threads: int) -> None:
+    """It only calls engines: whatever else it did would leave the GPU idle."""
+
+    def __init__(
+        self, settings: ActorSettings, source: ModelSource, threads: int, has_gpu: bool
+    ) -> None:
         super().__init__(settings)
-        self._source, self._threads = source, threads
+        self._source, self._threads, self._has_gpu = source, threads, has_gpu
         self._first_detection_at: float | None = None
+        self._device = threading.Lock()
 
     def start(self) -> ActorInfo:
+        if not self._has_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        bundle = self._bundle()
+        self._models = models = self._load(bundle)
+        engines: dict[GraphName, Engine | None] = {
+            "detector": models.detector,
+            "views": models.viewer,
+        }
+        self._engines = {
+            graph: Merged(
+                _Timed(engine, self._stopwatch, _STAGES[graph]),
+                bundle.max_batch(graph),
+                self._device,
+            )
+            for graph, engine in engines.items()
+            if engine
+        }
+        gpu = os.environ.get("CUDA_VISIBLE_DEVICES") if self._has_gpu else None
+        return ActorInfo(super().start().node, models.engine, models.reason, gpu)
+
+    def run(self, graph: "GraphName", inputs: Arrays, outputs: Names) -> Arrays:
+        results = self._engines[graph].run(inputs, outputs)
+        self._first_detection_at = self._first_detection_at or time.time()
+        return results
+
+    def label(self, window: Arrays) -> Arrays:
+        with self._device, self._stopwatch.timing("ground"):
+            return self._stgrn.label(window)
+
+    def ground(self, window: Arrays, labels: Arrays, batches: list[Arrays]) -> list[Arrays]:
+        sentences = sum(len(batch["word_ids"]) for batch in batches)
+        with self._device, self._stopwatch.timing("ground", batch=sentences or None):
+            return self._stgrn.predict(window, labels, batches)
+
+    def report(self) -> ActorReport:
+        with self._device:  # an engine that hangs must leave this unanswered
+            report = super().report()
+        report.gpus, report.first_detection_at = gpu_readings(), self._first_detection_at
+        return report
+
+    @property
+    def _stgrn(self) -> Trained:
+        assert isinstance(self._models.grounder, Trained)
+        return self._models.grounder
+
+    def _load(self, bundle: "Bundle") -> "Models":
         from grounding.bundles.loading import load_models
 
         source = self._source
-        self._models = load_models(
-            self._bundle(), source.engine, training_free=source.training_free, threads=self._threads
+        return load_models(
+            bundle,
+            source.engine,
+            training_free=source.training_free,
+            threads=self._threads,
+            needs_gpu=self._has_gpu,
+            check_tubes=source.tube_check or (lambda _: None),
         )
-        return ActorInfo(super().start().node, self._models.engine, self._models.reason)
-
-    def set_sentences(self, encoded: Sequence[EncodedSentence]) -> None:
-        self._encoded = encoded
-
-    def detect(self, chunk: FrameChunk) -> Regions:
-        from grounding.detectors.owlvit.detection import detect
-
-        with self._stopwatch.timing("detect", batch=len(chunk.pixels)):
-            regions = detect(self._models.detector, chunk)
-        self._first_detection_at = self._first_detection_at or time.time()
-        return regions
-
-    def embed(self, batch: "ViewBatch") -> Views:
-        from grounding.detectors.siglip.embedding import embed
-
-        assert self._models.viewer is not None
-        with self._stopwatch.timing("embed", batch=len(batch.pictures)):
-            return embed(self._models.viewer, batch)
-
-    def ground(self, graph: Graph, queries: list[int]) -> list[Scores]:
-        with self._stopwatch.timing("ground", batch=len(queries)):
-            return self._models.grounder.score(graph, [self._encoded[query] for query in queries])
-
-    def report(self) -> ActorReport:
-        report = super().report()
-        report.gpus, report.first_detection_at = gpu_readings(), self._first_detection_at
-        return report
 
     def _bundle(self) -> "Bundle":
         from grounding.bundles.fetching import cached_copy, fetch_bundle
@@ -98,16 +132,46 @@ class ModelActor(Actor):
         )
 
 
+class _Timed:
+    def __init__(self, engine: Engine, stopwatch: Stopwatch, stage: str) -> None:
+        self._engine, self._stopwatch, self._stage = engine, stopwatch, stage
+
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
+        with self._stopwatch.timing(self._stage, batch=len(next(iter(inputs.values())))):
+            return self._engine.run(inputs, outputs)
+
+
 class LinkActor(Actor):
-    def link(self, regions: Regions) -> Graph:
+    """It also computes the evidence, which is most of the work where there are many sentences."""
+
+    def __init__(self, settings: ActorSettings, encoded: Sequence[EncodedSentence]) -> None:
+        super().__init__(settings)
+        self._encoded, self._asker = encoded, Asker(settings.stgrn, settings.limits)
+
+    def link(self, regions: Regions) -> tuple[Graph, Arrays]:
         with self._stopwatch.timing("link"):
-            return link(regions)
+            graph = link(regions)
+            return graph, self._asker.window_inputs(graph)
+
+    def prepare(
+        self, graph: Graph, queries: list[int], range_s: TimeRange
+    ) -> tuple[Prepared, list[Arrays]]:
+        with self._stopwatch.timing("evidence", batch=len(queries)):
+            return self._asker.prepare(graph, [self._encoded[n] for n in queries], range_s)
 
 
 class SelectActor(Actor):
-    def select(self, graph: Graph, scores: list[Scores], range_s: TimeRange) -> list[list[Tube]]:
-        settings = self._settings
+    def __init__(self, settings: ActorSettings) -> None:
+        super().__init__(settings)
+        self._asker = Asker(settings.stgrn, settings.limits)
+
+    def select(
+        self,
+        graph: Graph,
+        prepared: Prepared,
+        predicted: list[Arrays],
+        range_s: TimeRange,
+        is_only: bool,
+    ) -> list[list[Tube]]:
         with self._stopwatch.timing("select"):
-            return select(
-                graph, scores, range_s, settings.limits, follow_tracks=settings.follow_tracks
-            )
+            return self._asker.select(graph, prepared, predicted, range_s, is_only)

@@ -1,24 +1,36 @@
-"""The driver's loop: it gives each decoder one video at a time, and commits what comes back."""
+"""The driver's loop: it gives out videos and segments, and commits what comes back."""
 
 import logging
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import count
 from typing import Any
 
 import ray
 
-from grounding.errors import GroundingError
-from grounding.pipeline.messages import ActorInfo, ActorReport, Failure, VideoResult
+from grounding.choices import Decoder
+from grounding.errors import GroundingError, NoGpuEngineError
+from grounding.pipeline.messages import (
+    ActorInfo,
+    ActorReport,
+    Failure,
+    Outcome,
+    SegmentResult,
+    Split,
+    Work,
+    WorkReport,
+)
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.nodes import live_nodes, node_responds
 from grounding.pipeline.pools import ActorPools, PooledActor, stage_actors
-from grounding.pipeline.progress import Progress, ProgressTracker
+from grounding.pipeline.progress import Progress, ProgressTracker, VideoProgress
+from grounding.pipeline.queue import WorkQueue
 from grounding.pipeline.retries import RetryPolicy
-from grounding.planning.plan import Task
+from grounding.planning.plan import TaskQuery
 from grounding.planning.spec import JobSpec
 from grounding.results.schema import VideoRows
 from grounding.results.writer import OutputWriter
@@ -33,7 +45,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Callbacks:
-    task_of: Callable[[VideoFile], Task]
+    queries_of: Callable[[VideoFile], dict[int, TaskQuery]]
+    on_decoder: Callable[[Decoder, str], None]  # one has run, for this reason
     on_engine: Callable[[ActorInfo], None]
     on_progress: Callable[[Progress], None]
     should_stop: Callable[[], bool]
@@ -41,7 +54,8 @@ class Callbacks:
 
 @dataclass(frozen=True, slots=True)
 class _Running:
-    video: VideoFile
+    work: Work
+    decoder: PooledActor
     stages: list[PooledActor]
 
 
@@ -49,6 +63,7 @@ class Coordinator:
     def __init__(
         self,
         spec: JobSpec,
+        queue: WorkQueue,
         pools: ActorPools,
         writer: OutputWriter,
         metrics: Metrics,
@@ -58,9 +73,9 @@ class Coordinator:
         self._spec, self._pools, self._writer = spec, pools, writer
         self._metrics, self._tracker, self._callbacks = metrics, tracker, callbacks
         self._retries = RetryPolicy(spec.attempts)
-        self._waiting: deque[VideoFile] = deque()
-        self._running: dict[PooledActor, _Running] = {}
-        self._idle: deque[PooledActor] = deque()
+        self._waiting, self._tickets = queue, count()
+        self._running: dict[int, _Running] = {}  # by ticket
+        self._idle: list[PooledActor] = []  # a decoder, once for each of its free slots
         # Each call under way: whose it is, and what to do with its result.
         self._calls: dict[Any, tuple[PooledActor, Callable[[Any], None]]] = {}
         self._asked_at: dict[PooledActor, float] = {}  # for a report that is still to come
@@ -69,11 +84,10 @@ class Coordinator:
         self._ticked_at = self._polled_at = 0.0
         self._committed_at = self._had_model_at = time.monotonic()
 
-    def run(self, videos: Sequence[VideoFile]) -> None:
+    def run(self) -> None:
         """Process the videos. The finished ones are committed however this ends."""
-        self._waiting.extend(videos)
         try:
-            while (self._waiting or self._running) and not self._callbacks.should_stop():
+            while self._waiting.videos_left and not self._callbacks.should_stop():
                 if time.monotonic() - self._ticked_at >= _TICK_S:
                     self._tick()
                 self._dispatch()
@@ -108,12 +122,13 @@ class Coordinator:
 
     def _drop_hung(self, now: float) -> None:
         spec = self._spec
-        for decoder in list(self._running):
-            silent_s = now - self._asked_at.get(decoder, now)
-            if max(silent_s, decoder.report.stuck_s) > spec.decode_timeout_s:
+        decoders = {running.decoder for running in self._running.values()}
+        for decoder in decoders:
+            waits_s = [self._report_of(t).stuck_s for t in self._tickets_of(decoder)]
+            if max(now - self._asked_at.get(decoder, now), *waits_s) > spec.decode_timeout_s:
                 self._lose(decoder, Failure("hang", f"no frame for {spec.decode_timeout_s:g} s"))
         for actor, asked_at in list(self._asked_at.items()):
-            if now - asked_at > spec.worker_timeout_s and actor not in self._running:
+            if now - asked_at > spec.worker_timeout_s and actor not in decoders:
                 reason = f"a {actor.role} actor gave no answer for {spec.worker_timeout_s:g} s"
                 self._note(f"{reason}, and is being replaced")
                 self._lose(actor, Failure("crew", reason))
@@ -129,15 +144,19 @@ class Coordinator:
                 )
 
     def _dispatch(self) -> None:
-        while self._waiting and self._idle and (stages := self._pools.choose_stages(self._idle[0])):
-            decoder, video = self._idle.popleft(), self._waiting.popleft()
-            self._running[decoder], decoder.report = _Running(video, stages), ActorReport()
-            for actor in stages:
-                actor.load += 1
-            call = decoder.handle.process.remote(
-                self._callbacks.task_of(video), stage_actors(stages)
-            )
-            self._calls[call] = decoder, partial(self._on_outcome, decoder)
+        for decoder in sorted(self._idle, key=lambda actor: actor.role != "nvdec"):
+            if not self._waiting or not (stages := self._pools.choose_stages(decoder)):
+                return
+            on_card = decoder.role == "nvdec"
+            others = on_card or self._spec.decoder is not Decoder.NVDEC
+            if (work := self._waiting.take(handed_back=not on_card, others=others)) is None:
+                continue
+            self._idle.remove(decoder)
+            self._running[ticket := next(self._tickets)] = _Running(work, decoder, stages)
+            stages[0].load += 1
+            queries = {} if work.span else self._callbacks.queries_of(work.video)
+            call = decoder.handle.process.remote(ticket, work, queries, stage_actors(stages))
+            self._calls[call] = decoder, partial(self._on_outcome, ticket)
 
     def _receive(self, timeout_s: float) -> None:
         calls = list(self._calls)
@@ -156,15 +175,25 @@ class Coordinator:
                     handle(result)
 
     def _on_ready(self, actor: PooledActor, ready: ActorInfo) -> None:
-        actor.ready, actor.node = ready, ready.node
+        if actor.role == "nvdec" and ready.reason:
+            self._do_without_nvdec(actor, ready.reason)
+            return
+        actor.ready, actor.node, actor.gpu = ready, ready.node, ready.gpu
         self._failed_starts[actor.role] = 0
-        if actor.role == "decode":
-            self._idle.append(actor)
-        elif actor.role == "model":
+        self._idle += [actor] * actor.slots
+        if actor.role == "model":
             self._pools.nodes = live_nodes()
             self._metrics.engine.labels(ready.engine).set(1)
             self._callbacks.on_engine(ready)
             self._ticked_at = 0.0  # the actors that go beside it can start now
+
+    def _do_without_nvdec(self, actor: PooledActor, reason: str) -> None:
+        words = f"NVDEC does not work on GPU {actor.gpu} of {self._node_name(actor)}: {reason}"
+        if self._spec.decoder is Decoder.NVDEC:
+            raise GroundingError(f"{words}. See `grounding doctor` there, or use --decoder auto.")
+        self._note(f"{words}; the CPU decodes for it")
+        self._pools.without_nvdec[actor.node, actor.gpu] = reason
+        self._pools.remove(actor)
 
     def _on_report(self, actor: PooledActor, report: ActorReport) -> None:
         del self._asked_at[actor]
@@ -175,19 +204,48 @@ class Coordinator:
         self._metrics.take(report, actor.role, self._node_name(actor))
         self._tracker.add_busy(actor.role, sum(seconds for _, seconds in report.timings))
 
-    def _on_outcome(self, decoder: PooledActor, outcome: VideoResult | Failure) -> None:
-        self._idle.append(decoder)
+    def _on_outcome(self, ticket: int, outcome: Outcome) -> None:
+        self._idle.append(self._running[ticket].decoder)
         if isinstance(outcome, Failure):
-            self._on_failure(decoder, outcome)
+            self._on_failure(ticket, outcome)
+            return
+        work = self._release(ticket).work
+        if isinstance(outcome, Split):
+            self._waiting.add_segments(work, outcome)
+            self._ticked_at = 0.0  # the pools can grow now
+            return
+        if outcome.decoder:
+            self._metrics.decoded.labels(outcome.decoder).inc()
+            self._callbacks.on_decoder(outcome.decoder, self._why(outcome.decoder))
+        if isinstance(outcome, SegmentResult):
+            if self._waiting.is_wanted(work):
+                self._waiting.finish_segment(work, needs_whole_file=outcome.needs_whole_file)
             return
         if self._spec.index:
             self._metrics.index.labels("hit" if outcome.from_index else "miss").inc()
         if outcome.note:
             self._note(outcome.note)
-        self._finish(self._release(decoder).video, outcome.rows)
+        self._finish(work.video, outcome.rows, was_decoded=outcome.decoder is not None)
+
+    def _why(self, decoder: Decoder) -> str:
+        asked = self._spec.decoder
+        if asked is not Decoder.AUTO:
+            return "asked for by name" if decoder is asked else f"for what {asked} cannot read"
+        if decoder is Decoder.NVDEC:
+            return "the fastest"
+        for reason in self._pools.without_nvdec.values():
+            return f"not nvdec, as {reason}"
+        return "on the cores beside the GPUs" if self._pools.use_gpus else "no GPU is in use"
 
     def _on_error(self, actor: PooledActor, error: Exception) -> None:
         cause = getattr(error, "cause", None) or error
+        may_leave = isinstance(cause, NoGpuEngineError) and self._spec.decoder is not Decoder.NVDEC
+        if may_leave and self._pools.leave_gpus():
+            self._note(f"the job goes on with CPUs, since {cause}")
+            return
+        if actor.role == "nvdec" and not actor.ready and actor.node in live_nodes():
+            self._do_without_nvdec(actor, "its process died when it was tried")
+            return
         if isinstance(cause, GroundingError):  # such as an engine that this node cannot run
             raise cause
         if not actor.ready:
@@ -205,24 +263,40 @@ class Coordinator:
         self._pools.remove(actor)
         self._metrics.restarts.labels(actor.role).inc()
         self._asked_at.pop(actor, None)
-        if actor in self._idle:
-            self._idle.remove(actor)
-        if actor in self._running:
-            self._on_failure(actor, failure)
+        self._idle = [decoder for decoder in self._idle if decoder is not actor]
+        for ticket in self._tickets_of(actor):
+            self._on_failure(ticket, failure)
 
-    def _on_failure(self, decoder: PooledActor, failure: Failure) -> None:
-        running = self._release(decoder)
-        log.info("%s: %s (%s)", running.video.id, failure.kind, failure.message)
-        nodes = {actor.node for actor in (decoder, *running.stages)}
+    def _on_failure(self, ticket: int, failure: Failure) -> None:
+        running = self._release(ticket)
+        work, video = running.work, running.work.video
+        log.info("%s: %s (%s)", video.id, failure.kind, failure.message)
+        if not self._waiting.is_wanted(work):
+            return
+        # Many files share that process, so the CPU finds out whether this one is at fault.
+        if running.decoder.role == "nvdec" and failure.kind in (
+            "nvdec",
+            "crash",
+            "hang",
+            "internal",
+        ):
+            if self._spec.decoder is Decoder.NVDEC:
+                self._note(
+                    f"{video.id} is decoded on the CPU, since NVDEC failed: {failure.message}"
+                )
+            self._metrics.retries.labels("nvdec").inc()
+            self._waiting.retry(replace(work, on_cpu=True))
+            return
+        nodes = {actor.node for actor in (running.decoder, *running.stages)}
         if failure.kind == "crew":
             failure = Failure("crew", failure.message.partition("\n")[0])
             self._drop_dead(running.stages)
-        rows = self._retries.on_failure(running.video, failure, nodes, live_nodes())
+        rows = self._retries.on_failure(video, failure, nodes, live_nodes(), work.span)
         if rows and all(map(node_responds, nodes)):
-            self._finish(running.video, rows)
+            self._finish(video, rows, was_decoded=False)
         else:
             self._metrics.retries.labels(failure.kind).inc()
-            self._waiting.append(running.video)
+            self._waiting.retry(work)
 
     def _drop_dead(self, stages: list[PooledActor]) -> None:
         """Remove those that have died now, before more videos are sent to them."""
@@ -235,15 +309,25 @@ class Coordinator:
                 if actor in self._pools.actors:
                     self._on_error(actor, error)
 
-    def _release(self, decoder: PooledActor) -> _Running:
-        running = self._running.pop(decoder)
-        for actor in running.stages:
-            actor.load -= 1
+    def _tickets_of(self, decoder: PooledActor) -> list[int]:
+        return [ticket for ticket, running in self._running.items() if running.decoder is decoder]
+
+    def _report_of(self, ticket: int) -> WorkReport:
+        return self._running[ticket].decoder.report.works.get(ticket, WorkReport())
+
+    def _release(self, ticket: int) -> _Running:
+        running = self._running.pop(ticket)
+        running.stages[0].load -= 1
         return running
 
-    def _finish(self, video: VideoFile, rows: VideoRows) -> None:
+    def _finish(self, video: VideoFile, rows: VideoRows, *, was_decoded: bool) -> None:
+        duration_s, split = rows.video.get("duration_s") or 0.0, self._waiting.split.get(video.id)
+        looked_s = duration_s if was_decoded else split.looked_s if split else 0.0
+        self._tracker.finish(
+            VideoProgress(video, duration_s, looked_s, duration_s), rows.video["status"]
+        )
+        self._waiting.finish_video(video)
         self._writer.add(rows)
-        self._tracker.finish(video, rows.video)
         self._metrics.count_video(rows.video, len(rows.tubes or ()))
         log.info("%s: %s", video.id, rows.video.get("error") or rows.video["status"])
 
@@ -261,18 +345,26 @@ class Coordinator:
 
     def _publish(self) -> None:
         metrics, ready = self._metrics, [actor for actor in self._pools.actors if actor.ready]
-        metrics.remaining.set(len(self._waiting) + len(self._running))
+        metrics.remaining.set(self._waiting.videos_left)
         metrics.queue_depth.labels("decode").set(len(self._waiting))
-        metrics.queue_depth.labels("detect").set(
-            sum(m.report.chunks_waiting for m in self._running)
-        )
+        waiting = sum(self._report_of(ticket).chunks_waiting for ticket in self._running)
+        metrics.queue_depth.labels("detect").set(waiting)
         metrics.set_actors(Counter((actor.role, self._node_name(actor)) for actor in ready))
-        running = [
-            (r.video, m.report.share_done, m.report.video_s) for m, r in self._running.items()
-        ]
-        self._callbacks.on_progress(
-            self._tracker.now(running, Counter(actor.role for actor in ready))
-        )
+        threads = Counter[str](actor.role for actor in ready for _ in range(actor.slots or 1))
+        self._callbacks.on_progress(self._tracker.now(self._under_way(), threads))
+
+    def _under_way(self) -> list[VideoProgress]:
+        progress = {
+            name: VideoProgress(split.video, split.duration_s, split.looked_s, 0.0)
+            for name, split in self._waiting.split.items()
+        }
+        for ticket, running in self._running.items():
+            video, at = running.work.video, self._report_of(ticket)
+            so_far = progress.get(video.id) or VideoProgress(video, at.duration_s, 0.0, 0.0)
+            progress[video.id] = replace(
+                so_far, looked_s=so_far.looked_s + at.looked_s, asked_s=at.asked_s
+            )
+        return list(progress.values())
 
     def _node_name(self, actor: PooledActor) -> str:
         node = self._pools.nodes.get(actor.node or "")

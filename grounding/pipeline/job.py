@@ -5,28 +5,31 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from grounding import __version__
-from grounding.bundles.loading import load_text_encoders
-from grounding.choices import Keep
-from grounding.errors import Interrupted
+from grounding.bundles.texts import load_text_encoders
+from grounding.choices import Decoder, EngineName, Keep
+from grounding.errors import InputError, Interrupted
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
 from grounding.pipeline.cluster import connect
 from grounding.pipeline.messages import ActorInfo, ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.progress import Progress, ProgressTracker
+from grounding.pipeline.queue import WorkQueue
+from grounding.planning.estimate import indexed_share
 from grounding.planning.models import ChosenModel
 from grounding.planning.plan import JobPlan, Planner
 from grounding.planning.spec import JobSpec
 from grounding.results.folder import METRICS
 from grounding.results.lease import Lease
 from grounding.results.schema import FORMAT_VERSION
+from grounding.results.segments import SEGMENTS, drop_empty_folder
 from grounding.results.writer import OutputWriter
+from grounding.search.gate import TubeCheck
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +73,7 @@ class Job:
         self._metrics, self._lease = Metrics(), Lease(planner.folder.location)
         self._writer = OutputWriter(planner.folder, self._lease.check, model.hash)
         self._engines: dict[str, str] = {}
+        self._decoders: dict[str, str] = {}
         self._signal: int | None = None
 
     def run(self) -> JobSummary:
@@ -78,7 +82,8 @@ class Job:
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
             earlier_model = self._planner.check_model(self._model.hash)
             plan = self._planner.plan()
-            self._engines = (self._planner.folder.job() or {}).get("engines", {})
+            earlier = self._planner.folder.job() or {}
+            self._engines, self._decoders = earlier.get("engines", {}), earlier.get("decoders", {})
             if earlier_model and plan.kept:
                 log.warning(
                     "%d videos were answered by an earlier release's model, and keep their rows. "
@@ -88,13 +93,15 @@ class Job:
             self._writer.add_missing_columns()
             self._writer.start(self._record())
             metrics.tubes.inc(self._writer.clean_up(plan.redo))
+            self._writer.drop_segments(plan.kept)
             for row in plan.kept:
                 metrics.count_video(row, 0)
             metrics.planned.set(len(plan.todo) + len(plan.kept))
-            tracker = ProgressTracker(plan.todo, plan.already)
+            tracker = ProgressTracker(plan, self._sampling)
             self._show(tracker.now([], Counter()))
             if plan.todo:
                 self._process(plan, tracker)
+            drop_empty_folder(self._planner.folder.location)
             self._writer.write_file(METRICS, metrics.text())
             if self._signal:
                 raise Interrupted(self._signal)
@@ -111,56 +118,90 @@ class Job:
 
     def _process(self, plan: JobPlan, tracker: ProgressTracker) -> None:
         spec = self._spec
-        with ThreadPoolExecutor(1) as helper:
-            encoded = helper.submit(self._encoded, plan)  # while Ray starts
-            with connect(spec.address) as environment, self._noting_signals():
-                import ray  # only now: see `cluster`
+        if spec.index:  # on a thread of its own, since opening a file can hang
+            threading.Thread(target=self._sample_index, args=(plan, tracker), daemon=True).start()
+        with self._noting_signals():
+            encoded = self._encoded(plan, tracker.now([], Counter()))
+        if self._signal:
+            return
+        with connect(spec.address) as environment, self._noting_signals():
+            import ray  # only now: see `cluster`
 
-                from grounding.pipeline.coordinator import Callbacks, Coordinator
-                from grounding.pipeline.pools import ActorPools
+            from grounding.pipeline.coordinator import Callbacks, Coordinator
+            from grounding.pipeline.pools import ActorPools, uses_gpus
 
-                settings = replace(self._settings(), environment=environment)
-                pools = ActorPools(
-                    spec.pools,
-                    settings,
-                    self._source(shares_machine=bool(environment)),  # only a private Ray has one
-                    ray.put(encoded.result()),
-                    can_grow=bool(spec.address),
+            use_gpus = uses_gpus(spec.pools, spec.engine)
+            if spec.decoder is Decoder.NVDEC and not use_gpus:
+                raise InputError(
+                    "--decoder nvdec needs the models to run on a GPU, and this job has none. Use "
+                    "--decoder auto, or see `grounding doctor`."
                 )
-                callbacks = Callbacks(
-                    plan.task_of, self._on_engine, self._show, lambda: self._signal is not None
-                )
-                Coordinator(spec, pools, self._writer, self._metrics, tracker, callbacks).run(
-                    plan.todo
-                )
+            pools = ActorPools(
+                spec.pools,
+                self._settings(environment),
+                # Only a private Ray has an environment.
+                self._source(shares_machine=bool(environment), use_gpus=use_gpus),
+                ray.put(encoded),
+                sentences=max(map(plan.assignment.count, plan.todo)),
+                use_gpus=use_gpus,
+                can_grow=bool(spec.address),
+            )
+            callbacks = Callbacks(
+                plan.queries_of,
+                self._on_decoder,
+                self._on_engine,
+                self._show,
+                lambda: self._signal is not None,
+            )
+            queue = WorkQueue(plan.todo, self._sampling)
+            Coordinator(spec, queue, pools, self._writer, self._metrics, tracker, callbacks).run()
 
-    def _encoded(self, plan: JobPlan) -> list[EncodedSentence]:
-        return encode_sentences(
-            [query.reading for query in plan.queries], load_text_encoders(self._bundle)
-        )
+    def _sample_index(self, plan: JobPlan, tracker: ProgressTracker) -> None:
+        index = self._model.index(self._spec.index or "", self._spec.preset)
+        tracker.indexed_share = indexed_share(plan.todo, index)
 
-    def _settings(self) -> ActorSettings:
-        spec, manifest = self._spec, self._bundle.manifest
+    def _encoded(self, plan: JobPlan, progress: Progress) -> list[EncodedSentence]:
+        def show(done: int, total: int) -> None:
+            if self._signal:
+                raise Interrupted(self._signal)
+            self._show(replace(progress, texts=(done, total)))
+
+        readings = [query.reading for query in plan.queries]
+        return encode_sentences(readings, load_text_encoders(self._bundle, show))
+
+    def _settings(self, environment: dict[str, str]) -> ActorSettings:
+        import ray
+
+        from grounding.pipeline.remote import OnNode
+
+        spec, private = self._spec, self._planner.folder.location / SEGMENTS
+        index = self._model.index(spec.index or str(private), spec.preset)
+        if not spec.index and private.is_local and not environment:  # other nodes may not see it
+            index = replace(index, folder=OnNode(private, ray.get_runtime_context().get_node_id()))
         return ActorSettings(
             sampling=self._sampling,
             decoder=spec.decoder,
+            segment_s=spec.segment_s,
             limits=spec.limits,
             only_found=spec.keep is Keep.FOUND,
-            follow_tracks=self._model.follows_tracks,
-            has_views=manifest.view_model is not None,
-            index=self._model.index(spec.index, spec.preset) if spec.index else None,
+            stgrn=self._model.stgrn,
+            index=index,
+            is_index_private=not spec.index,
+            environment=environment,
         )
 
-    def _source(self, *, shares_machine: bool) -> ModelSource:
+    def _source(self, *, shares_machine: bool, use_gpus: bool) -> ModelSource:
         import ray
 
-        spec, bundle = self._spec, self._bundle
+        spec, bundle, training_free = self._spec, self._bundle, self._model.training_free
         place, manifest = self._model.location, bundle.manifest.for_workers()
         files = {}
         if spec.address and place.is_local:
             files = {name: ray.put((bundle.folder / name).read_bytes()) for name in manifest.files}
         verified = bundle.folder.resolve() if shares_machine else None
-        return ModelSource(manifest, place, files, spec.engine, self._model.training_free, verified)
+        needs_check = use_gpus and spec.engine is not EngineName.ONNX_CPU
+        check = TubeCheck.on_cpu(bundle, training_free=training_free) if needs_check else None
+        return ModelSource(manifest, place, files, spec.engine, training_free, verified, check)
 
     def _record(self) -> dict[str, Any]:
         spec = self._spec
@@ -178,6 +219,7 @@ class Job:
             "model_hash": self._model.hash,
             "engine": next(reversed(self._engines), None),
             "engines": self._engines,
+            "decoders": self._decoders,
             "queries": [
                 query.record() | {"ignored": words}
                 for query, words in zip(self._planner.queries, self._planner.ignored, strict=True)
@@ -190,6 +232,11 @@ class Job:
             self._engines[ready.engine] = ready.reason
             self._writer.start(self._record())
         log.info("a model actor is ready on %s (%s)", ready.engine, ready.reason)
+
+    def _on_decoder(self, decoder: Decoder, reason: str) -> None:
+        if self._decoders.get(decoder) != reason:
+            self._decoders[decoder] = reason
+            self._writer.start(self._record())
 
     def _show(self, progress: Progress) -> None:
         self._lease.progress = asdict(progress)

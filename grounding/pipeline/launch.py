@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from grounding.choices import Decoder
+from grounding.choices import Decoder, EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay
@@ -30,6 +30,9 @@ def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisp
         raise InputError(
             'decord is not installed. Run pip install ".[decord]", or use --decoder pyav.'
         )
-    model = choose_model(spec.model, spec.engine, steps)
+    on_cpu = spec.pools.use_gpus is False
+    if on_cpu and spec.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA):
+        raise InputError(f"the {spec.engine} engine needs a GPU, and use_gpus is false.")
+    model = choose_model(spec.model, EngineName.ONNX_CPU if on_cpu else spec.engine, steps)
     with display() as show:
         return Job(spec, planner, model, show).run()

@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any, Literal
 from grounding.choices import Decoder, EngineName
 from grounding.io.storage import Location
 from grounding.tubes.joining import TubeLimits
+from grounding.video.finding import VideoFile
+from grounding.video.segments import Span
 from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
     from grounding.bundles.manifest import Manifest
+    from grounding.model.config import ModelConfig
     from grounding.regions.index import RegionIndex
     from grounding.results.schema import VideoRows
+    from grounding.search.gate import TubeCheck
 
-Role = Literal["decode", "model", "link", "select"]
+Role = Literal["decode", "nvdec", "model", "link", "select"]
 Handle = Any  # of a Ray actor
 
 
@@ -24,11 +28,13 @@ class ActorSettings:
 
     sampling: Sampling
     decoder: Decoder
+    segment_s: float
     limits: TubeLimits
     only_found: bool
-    follow_tracks: bool
-    has_views: bool
-    index: "RegionIndex | None"
+    stgrn: "ModelConfig | None"  # None where the training-free answer is final
+    index: "RegionIndex"
+    # If so, the user asked for no index, and each long video has its own in a folder of this one.
+    is_index_private: bool
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -41,6 +47,7 @@ class ModelSource:
     engine: EngineName
     training_free: bool
     verified: Path | None = None  # the folder that the driver checked, if actors share its machine
+    tube_check: "TubeCheck | None" = None  # where the actors are given GPUs
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,23 +56,49 @@ class ActorInfo:
 
     node: str
     engine: str = ""
-    reason: str = ""
+    reason: str = ""  # why a model actor has that engine, or why an NVDEC actor cannot work
+    gpu: str | None = None  # its card, as CUDA_VISIBLE_DEVICES names it
 
 
 @dataclass(frozen=True, slots=True)
 class StageActors:
-    """The actors that a decoder sends one video through."""
+    """The actors that a decoder sends its work through."""
 
     model: Handle
-    link: Handle
-    select: Handle
+    link: list[Handle]
+    select: list[Handle]
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What a decoder is given: one segment to look at, or else a whole video to answer for."""
+
+    video: VideoFile
+    span: Span | None = None
+    may_split: bool = True
+    on_cpu: bool = False  # NVDEC has tried it
 
 
 @dataclass(frozen=True, slots=True)
 class VideoResult:
     rows: "VideoRows"
+    decoder: Decoder | None = None  # if it decoded anything
     from_index: bool = False
     note: str | None = None  # for the user, once
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """The video is long, and these segments of it are still to be looked at."""
+
+    spans: list[Span]
+    duration_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentResult:
+    decoder: Decoder | None  # if it decoded anything
+    needs_whole_file: bool = False  # seeking cannot be trusted, so one decoder must read it through
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +106,23 @@ class Failure:
     """The video was not done, perhaps through no fault of its own."""
 
     # These are also the `cause` labels of a metric. "crew" is the loss of a model, link or select
-    # actor; "crash" and "hang" are the decoder's own.
-    kind: Literal["storage", "crew", "crash", "hang", "internal", "fatal"]
+    # actor; "crash" and "hang" are the decoder's own; "nvdec" is what the card could not decode.
+    kind: Literal["storage", "crew", "crash", "hang", "internal", "nvdec", "fatal"]
     message: str
+
+
+Outcome = VideoResult | Split | SegmentResult | Failure
+
+
+@dataclass(slots=True)
+class WorkReport:
+    """How far a decoder is with one piece of work, in seconds of video."""
+
+    duration_s: float = 0.0  # of the whole video, as far as that is known
+    looked_s: float = 0.0
+    asked_s: float = 0.0
+    stuck_s: float = 0.0  # how long it has waited for a frame
+    chunks_waiting: int = 0
 
 
 @dataclass(slots=True)
@@ -84,10 +131,7 @@ class ActorReport:
 
     timings: list[tuple[str, float]] = field(default_factory=list)  # stage, seconds
     batches: list[tuple[str, int]] = field(default_factory=list)  # stage, size
-    # Of a decoder: how far it is through its video, and how long it has waited for a frame.
-    video_s: float = 0.0
-    share_done: float = 0.0
-    stuck_s: float = 0.0
-    chunks_waiting: int = 0
+    detected_frames: int = 0
+    works: dict[int, WorkReport] = field(default_factory=dict)  # of a decoder, by ticket
     first_detection_at: float | None = None  # of a model actor, in seconds since the epoch
     gpus: list[tuple[str, float, int]] = field(default_factory=list)  # id, load, bytes in use

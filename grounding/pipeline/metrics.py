@@ -15,14 +15,15 @@ from prometheus_client import (
     start_http_server,
 )
 
+from grounding.choices import Decoder
 from grounding.errors import InputError
 from grounding.pipeline.messages import ActorReport
 from grounding.results.schema import STATUSES
 
 _SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
-_SIZES = (1, 2, 4, 8, 16, 32)
-ROLES = ("decode", "model", "link", "select")
-CAUSES = ("storage", "crew", "crash", "hang", "internal")
+_SIZES = (1, 2, 4, 8, 16, 32, 64)
+ROLES = ("decode", "nvdec", "model", "link", "select")
+CAUSES = ("storage", "crew", "crash", "hang", "internal", "nvdec")
 
 
 class Metrics:
@@ -38,6 +39,9 @@ class Metrics:
         self.frames = make(Counter, "frames", "Sampled frames of the videos in the output")
         self.tubes = make(Counter, "tubes", "Tube rows in the output")
         self.detected = make(Counter, "detected_frames", "Frames that the detector has looked at")
+        self.decoded = make(
+            Counter, "decoded_segments", "Segments and short videos decoded", "decoder"
+        )
         self.planned = make(Gauge, "videos_planned", "Videos in the output when the job is done")
         self.remaining = make(Gauge, "videos_remaining", "Videos not yet finished")
         self.stage_seconds = make(
@@ -46,12 +50,16 @@ class Metrics:
         self.batch_size = make(
             Histogram, "batch_size", "Frames or sentences a call", "stage", buckets=_SIZES
         )
-        self.queue_depth = make(Gauge, "queue_depth", "Videos to decode, chunks to detect", "stage")
+        self.queue_depth = make(
+            Gauge, "queue_depth", "Videos and segments to decode, chunks to detect", "stage"
+        )
         self.actors = make(Gauge, "actors", "Actors that are ready", "stage", "node")
         self.busy_seconds = make(
             Counter, "actor_busy_seconds", "Time spent working", "stage", "node"
         )
-        self.retries = make(Counter, "retries", "Videos that were tried again", "cause")
+        self.retries = make(
+            Counter, "retries", "Videos and segments that were tried again", "cause"
+        )
         self.restarts = make(Counter, "actor_restarts", "Actors that were lost", "stage")
         self.index = make(Counter, "index_lookups", "Videos sought in the region index", "result")
         self.gpu_load = make(Gauge, "gpu_utilization_ratio", "GPU load", "node", "gpu")
@@ -61,6 +69,7 @@ class Metrics:
             (self.videos, STATUSES),
             (self.retries, CAUSES),
             (self.restarts, ROLES),
+            (self.decoded, (Decoder.NVDEC, Decoder.PYAV)),
             (self.index, ("hit", "miss")),
         ):
             for value in values:  # so that a rate exists before the first event
@@ -78,7 +87,7 @@ class Metrics:
         self.busy_seconds.labels(role, node).inc(sum(seconds for _, seconds in report.timings))
         for stage, size in report.batches:
             self.batch_size.labels(stage).observe(size)
-            self.detected.inc(size if stage == "detect" else 0)
+        self.detected.inc(report.detected_frames)
         for gpu, load, used_bytes in report.gpus:
             self.gpu_load.labels(node, gpu).set(load)
             self.gpu_memory.labels(node, gpu).set(used_bytes)

@@ -1,4 +1,4 @@
-"""The four actor pools: how large each should be, and where its actors go.
+"""The actor pools: how large each should be, and where its actors go.
 
 Only model actors reserve resources. The others reserve none and are placed beside them, so frames
 stay on their node and no pool can starve another, even on one CPU.
@@ -13,9 +13,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from grounding.choices import EngineName
+from grounding.choices import Decoder, EngineName
 from grounding.pipeline.actors import LinkActor, ModelActor, SelectActor
-from grounding.pipeline.decoding import DecodeActor
+from grounding.pipeline.decoding import DecodeActor, NvdecActor
 from grounding.pipeline.messages import (
     ActorInfo,
     ActorReport,
@@ -30,14 +30,20 @@ from grounding.planning.spec import PoolSettings, PoolSize
 
 ACTORS: dict[Role, Any] = {
     "decode": DecodeActor,
+    "nvdec": NvdecActor,
     "model": ModelActor,
     "link": LinkActor,
     "select": SelectActor,
 }
+_FEW_CPUS = 4
 _MOST_THREADS = 8  # beyond this, more model actors do better than more threads
 _DECODERS_A_CPU_MODEL = 2
 _DECODERS_A_HELPER = 4  # for each link actor and each select actor
 _MOST_MODELS = 64  # on a cluster, unless the spec says otherwise
+# Each so many sentences add as many of these actors again, up to one for each core.
+_SENTENCES_A_HELPER: dict[Role, int] = {"link": 16, "select": 200}
+_NVDEC_THREADS = 14  # two for each of an H100's decoders; more were measured to gain nothing
+_CALLS_A_GPU = 64  # that a model actor holds at once, to make batches of
 _NODES_EVERY_S = 1.0
 
 
@@ -47,8 +53,22 @@ class PooledActor:
     handle: Handle
     node: str | None  # None until a model actor has been placed
     ready: ActorInfo | None = None
-    load: int = 0  # videos that it is working on
+    gpu: str | None = None  # the card of a model or NVDEC actor
+    load: int = 0  # pieces of work that go through it
     report: ActorReport = field(default_factory=ActorReport)
+
+    @property
+    def slots(self) -> int:
+        """How many pieces of work it decodes at once."""
+        return {"decode": 1, "nvdec": _NVDEC_THREADS}.get(self.role, 0)
+
+
+def uses_gpus(sizes: PoolSettings, engine: EngineName) -> bool:
+    if sizes.use_gpus is not None:
+        return sizes.use_gpus
+    if engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA):
+        return True
+    return engine is not EngineName.ONNX_CPU and any(node.gpus for node in live_nodes().values())
 
 
 class ActorPools:
@@ -59,32 +79,32 @@ class ActorPools:
         source: ModelSource,
         encoded: Any,
         *,
+        sentences: int,
+        use_gpus: bool,
         can_grow: bool,
     ) -> None:
-        """`cues` is an object reference. `can_grow` says that the cluster may gain nodes."""
+        """`encoded` is an object reference to the job's sentences, and `sentences` the most that
+        one video is asked. `can_grow` says that the cluster may gain nodes.
+        """
         self.actors: list[PooledActor] = []
-        self.nodes = live_nodes()
+        self.nodes, self.use_gpus = live_nodes(), use_gpus
+        self.without_nvdec: dict[tuple[str | None, str | None], str] = {}  # why, by node and card
         self._sizes, self._settings, self._source, self._encoded = sizes, settings, source, encoded
-        self._can_grow, self._looked_at = can_grow, time.monotonic()
-        wants_gpus = source.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
-        has_gpus = source.engine is not EngineName.ONNX_CPU and any(
-            n.gpus for n in self.nodes.values()
-        )
-        self.use_gpus = (wants_gpus or has_gpus) if sizes.use_gpus is None else sizes.use_gpus
+        self._sentences, self._can_grow, self._looked_at = sentences, can_grow, time.monotonic()
         cpus = min((node.cpus for node in self.nodes.values() if node.cpus >= 1), default=1)
         self._threads = sizes.cpus_per_model or int(cpus / math.ceil(cpus / _MOST_THREADS))
 
     def of(self, role: Role) -> list[PooledActor]:
         return [actor for actor in self.actors if actor.role == role]
 
-    def resize(self, videos_left: int) -> list[PooledActor]:
+    def resize(self, work_left: int) -> list[PooledActor]:
         """Start whatever is missing, and return those actors."""
         if time.monotonic() - self._looked_at > _NODES_EVERY_S:
             self.nodes, self._looked_at = live_nodes(), time.monotonic()
         before, models = len(self.actors), self.of("model")
         room = sum(map(self._room, self.nodes.values()))
         # Asking for more than fits is what makes Ray's autoscaler add nodes.
-        useful = min(2 * max(room, 1) if self._can_grow else room, videos_left)
+        useful = min(2 * max(room, 1) if self._can_grow else room, work_left)
         wanted = self._sizes.model.clamp(
             min(useful, self._sizes.model.max or max(_MOST_MODELS, room))
         )
@@ -92,31 +112,51 @@ class ActorPools:
             self._start_model()
         hosts = Counter(m.node for m in models if m.node in self.nodes)
         if not hosts and not self._can_grow:  # one node: no need to wait and see where models go
-            if sum(node.cpus for node in self.nodes.values()) < len(ACTORS):
+            if sum(node.cpus for node in self.nodes.values()) < _FEW_CPUS:
                 # The model loads slowest, so on few cores only one decoder starts beside it.
                 self._fill("decode", dict.fromkeys(self.nodes, 1), 1)
                 return self.actors[before:]
             hosts = Counter(dict.fromkeys(self.nodes, wanted))
         decoders = {node: self._decoders(self.nodes[node], n) for node, n in hosts.items() if node}
-        self._fill("decode", decoders, videos_left)
-        running = Counter(actor.node for actor in self.of("decode"))
-        helpers = {node: math.ceil(running[node] / _DECODERS_A_HELPER) for node in decoders}
-        self._fill("link", helpers, videos_left)
-        self._fill("select", helpers, videos_left)
+        self._fill("decode", decoders, work_left)
+        self._fill_nvdec(models)
+        running = Counter(actor.node for actor in self.actors for _ in range(actor.slots))
+        factors: dict[Role, int] = {
+            role: math.ceil(self._sentences / each) for role, each in _SENTENCES_A_HELPER.items()
+        }
+        for role, factor in factors.items():
+            helpers = {
+                node: self._helpers(self.nodes[node], running[node], factor) for node in decoders
+            }
+            self._fill(role, helpers, work_left * factor)
         return self.actors[before:]
 
     def choose_stages(self, decoder: PooledActor) -> list[PooledActor] | None:
-        """The least busy model, link and select actors, on the decoder's node where possible.
+        """The least busy model actor, then link and select actors, near the decoder where possible.
 
         Detection need not wait for the later stages: calls to those queue while they start.
         """
-        stages = []
-        for role in ("model", "link", "select"):
-            able = [m for m in self.of(role) if m.ready or role != "model"]
-            if not able:
-                return None
-            stages.append(min(able, key=lambda m: (not m.ready, m.node != decoder.node, m.load)))
+        models = [actor for actor in self.of("model") if actor.ready]
+        if not (models and self.of("link") and self.of("select")):
+            return None
+        stages = [
+            min(
+                models,
+                key=lambda m: (m.node != decoder.node, decoder.gpu not in (None, m.gpu), m.load),
+            )
+        ]
+        for role in ("link", "select"):
+            stages += [a for a in self.of(role) if a.node == decoder.node] or self.of(role)
         return stages
+
+    def leave_gpus(self) -> bool:
+        """Go on with CPUs, if nobody asked for GPUs and none has worked."""
+        if self._sizes.use_gpus or any(actor.ready for actor in self.of("model")):
+            return False
+        self.use_gpus = False
+        for actor in self.of("model"):
+            self.remove(actor)
+        return True
 
     def release_spare(self) -> None:
         """Withdraw the requests for more model actors, once nothing is waiting for them."""
@@ -146,37 +186,49 @@ class ActorPools:
             else least
         )
 
+    def _helpers(self, node: Node, decoders: int, factor: int) -> int:
+        least = math.ceil(min(decoders, node.cpus) / _DECODERS_A_HELPER)
+        return max(least, min(least * factor, int(node.cpus)))
+
     def _start_model(self) -> None:
-        resources: dict[str, float] = {"num_cpus": self._threads}
+        options: dict[str, float] = {"num_cpus": self._threads}
         if self.use_gpus:
-            resources = {
-                "num_cpus": 0,
-                "num_gpus": math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4,
-            }
-        remote_class = ray.remote(ACTORS["model"]).options(
-            **resources, scheduling_strategy="SPREAD"
-        )
-        handle: Handle = remote_class.remote(
-            self._settings, self._source, 1 if self.use_gpus else self._threads
-        )
-        handle.set_sentences.remote(self._encoded)
+            share = math.floor(1e4 / self._sizes.actors_per_gpu) / 1e4
+            options = {"num_cpus": 0, "num_gpus": share, "max_concurrency": _CALLS_A_GPU}
+        remote_class = ray.remote(ACTORS["model"]).options(**options, scheduling_strategy="SPREAD")
+        threads = 1 if self.use_gpus else self._threads
+        handle = remote_class.remote(self._settings, self._source, threads, self.use_gpus)
         self.actors.append(PooledActor("model", handle, None))
 
-    def _fill(self, role: Role, by_node: dict[str, int], videos_left: int) -> None:
+    def _fill_nvdec(self, models: list[PooledActor]) -> None:
+        if self._settings.decoder in (Decoder.AUTO, Decoder.NVDEC):
+            served = {(a.node, a.gpu) for a in self.of("nvdec")} | self.without_nvdec.keys()
+            for node, gpu in {(m.node, m.gpu) for m in models} - served:
+                if node and gpu:
+                    self._start_beside("nvdec", node, gpu).gpu = gpu
+
+    def _fill(self, role: Role, by_node: dict[str, int], most: int) -> None:
         if not by_node:
             return
         present = Counter(actor.node for actor in self.of(role))
         size: PoolSize = getattr(self._sizes, role)
-        for _ in range(size.clamp(min(sum(by_node.values()), videos_left)) - present.total()):
+        for _ in range(size.clamp(min(sum(by_node.values()), most)) - present.total()):
             node = min(by_node, key=lambda node: present[node] / max(by_node[node], 1))
             present[node] += 1
-            remote_class = ray.remote(ACTORS[role]).options(
-                num_cpus=0,
-                max_concurrency=2 if role == "decode" else 1,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
-            )
-            self.actors.append(PooledActor(role, remote_class.remote(self._settings), node))
+            self._start_beside(role, node, *[self._encoded] * (role == "link"))
+
+    def _start_beside(self, role: Role, node: str, *arguments: object) -> PooledActor:
+        actor = PooledActor(role, None, node)
+        remote_class = ray.remote(ACTORS[role]).options(
+            num_cpus=0,
+            max_concurrency=actor.slots + 1,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
+        )
+        actor.handle = remote_class.remote(self._settings, *arguments)
+        self.actors.append(actor)
+        return actor
 
 
 def stage_actors(actors: list[PooledActor]) -> StageActors:
-    return StageActors(*(actor.handle for actor in actors))
+    link, select = ([a.handle for a in actors if a.role == role] for role in ("link", "select"))
+    return StageActors(actors[0].handle, link, select)

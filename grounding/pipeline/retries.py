@@ -8,6 +8,7 @@ from grounding.errors import GroundingError
 from grounding.pipeline.messages import Failure
 from grounding.results.schema import VideoRows, failed_rows
 from grounding.video.finding import VideoFile
+from grounding.video.segments import Span
 
 # An actor that serves many videos may have died of any of them, so each video is given this many
 # times its usual attempts.
@@ -24,7 +25,9 @@ _FAILURES = {
 class RetryPolicy:
     def __init__(self, attempts: int) -> None:
         self._attempts = attempts
-        self._failures: dict[tuple[str, str], list[set[str | None]]] = defaultdict(list)
+        self._failures: dict[tuple[str, Span | None, bool], list[set[str | None]]] = defaultdict(
+            list
+        )
 
     def on_failure(
         self,
@@ -32,13 +35,17 @@ class RetryPolicy:
         failure: Failure,
         nodes_used: set[str | None],
         nodes_alive: Collection[str],
+        span: Span | None = None,
     ) -> VideoRows | None:
-        """A `failed` row, or None to try again. Raises where the whole job cannot go on."""
+        """A `failed` row, or None to try again. Raises where the whole job cannot go on.
+
+        Each segment of a long video has attempts of its own.
+        """
         if failure.kind == "fatal":
             raise GroundingError(failure.message)
         if failure.kind in ("storage", "hang"):
             _check_source(video, failure.message)
-        earlier = self._failures[video.id, "crew" if failure.kind == "crew" else "own"]
+        earlier = self._failures[video.id, span, failure.kind == "crew"]
         earlier.append(nodes_used)
         # An attempt on a node that has died does not count. Ray may notice that late, so the
         # earlier attempts are checked again each time.

@@ -21,6 +21,10 @@ class Stopwatch:
             if batch is not None:
                 self._report.batches.append((stage, batch))
 
+    def count_detected(self, frames: int) -> None:
+        with self._lock:
+            self._report.detected_frames += frames
+
     def collect(self) -> ActorReport:
         with self._lock:
             report, self._report = self._report, ActorReport()

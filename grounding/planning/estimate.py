@@ -1,18 +1,46 @@
-"""What `--dry-run` says: the counts, and a rough size of the work. It writes nothing."""
+"""A rough size of a job's work, for `--dry-run` and the time left. It writes nothing."""
+
+from collections.abc import Sequence
 
 from grounding.errors import VideoError
 from grounding.io.parallel import parallel_map
 from grounding.planning.ignored import describe_ignored
+from grounding.planning.models import stored_index
 from grounding.planning.plan import Planner
 from grounding.planning.spec import JobSpec
-from grounding.video.finding import VideoFile
+from grounding.regions.index import RegionIndex
+from grounding.video.finding import VideoFile, try_content_hash
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
-from grounding.video.values import SAMPLE_FPS
+from grounding.video.values import SAMPLE_FPS, Sampling
 
 _PROBED = 32
 _PATCHES_A_VIEW = 196
-_CORE_SECONDS_A_PATCH = 0.003  # FP32 on an AVX2 core; see docs/performance.md
+# Seconds of one AVX2 core, from the stage times in docs/performance.md.
+_A_PATCH_S = 0.003  # in FP32
+_LINKING_S, _A_SENTENCE_S = 0.008, 0.0004  # for each second of video
+
+
+def looking_cost(sampling: Sampling) -> float:
+    """Core seconds for a second of video."""
+    frames, views = _rates(sampling)
+    return (frames * sampling.patches + views * _PATCHES_A_VIEW) * _A_PATCH_S
+
+
+def asking_cost(sentences: int) -> float:
+    """Likewise, once it has been looked at."""
+    return _LINKING_S + sentences * _A_SENTENCE_S
+
+
+def indexed_share(videos: Sequence[VideoFile], index: RegionIndex | None) -> float:
+    """Of their bytes, going by a sample."""
+
+    def indexed_bytes(video: VideoFile) -> int:
+        entry = index.find(digest) if index and (digest := try_content_hash(video)) else None
+        return video.size_bytes if entry and not entry.lacks_views else 0
+
+    sample = _sample(videos)
+    return sum(parallel_map(indexed_bytes, sample)) / max(sum(v.size_bytes for v in sample), 1)
 
 
 def describe(spec: JobSpec) -> list[str]:
@@ -21,29 +49,41 @@ def describe(spec: JobSpec) -> list[str]:
     todo, size_bytes = plan.todo, sum(video.size_bytes for video in plan.todo)
     lines = [
         f"Videos:   {len(todo):,} to do ({size_bytes / 1e6:,.1f} MB), {len(plan.kept):,} done",
-        f"Queries:  {len(plan.queries):,}, asked "
-        f"{sum(len(plan.assignment.of(v)) for v in todo):,} times",
+        f"Queries:  {len(plan.queries):,}, asked {sum(map(plan.assignment.count, todo)):,} times",
     ]
     ignored = {q.sentence: w for q, w in zip(plan.queries, planner.ignored, strict=True) if w}
     lines += [f"Ignored:  {describe_ignored(*item)}" for item in ignored.items()]
-    sample = todo[:: max(len(todo) // _PROBED, 1)]
-    known = [
-        (video, s) for video, s in zip(sample, parallel_map(_claimed_s, sample), strict=True) if s
+    sample = _sample(todo)
+    known = [(v, s) for v, s in zip(sample, parallel_map(_claimed_s, sample), strict=True) if s]
+    if not known:
+        return lines
+    seconds_a_byte = sum(s for _, s in known) / sum(video.size_bytes for video, _ in known)
+    seconds = size_bytes * seconds_a_byte
+    lines.append(f"Footage:  about {_amount(seconds)}, going by {len(known)} files' headers")
+    if spec.index:
+        share = indexed_share(todo, stored_index(spec.model, spec.index, spec.preset))
+        lines.append(f"Indexed:  about {share:.0%} of it, going by {len(sample)} files")
+        seconds *= 1 - share
+    sampling = SAMPLINGS[spec.preset]
+    frames, views = (seconds * rate for rate in _rates(sampling))
+    looking_s = seconds * looking_cost(sampling)
+    asking_s = seconds_a_byte * sum(
+        v.size_bytes * asking_cost(plan.assignment.count(v)) for v in todo
+    )
+    return [
+        *lines,
+        f"Estimate: {frames:,.0f} frames to detect and {views:,.0f} views, about "
+        f"{_amount(looking_s)} on one CPU core, and {_amount(asking_s)} for the sentences",
     ]
-    if known:
-        seconds = (
-            size_bytes * sum(s for _, s in known) / sum(video.size_bytes for video, _ in known)
-        )
-        sampling = SAMPLINGS[spec.preset]
-        frames = seconds * SAMPLE_FPS / sampling.stride
-        views = seconds / sampling.view_every_s * (1 + sampling.crops)
-        patches = frames * sampling.patches + views * _PATCHES_A_VIEW
-        lines += [
-            f"Footage:  about {_amount(seconds)}, going by {len(known)} files' headers",
-            f"Estimate: {frames:,.0f} frames to detect and {views:,.0f} views, about "
-            f"{_amount(patches * _CORE_SECONDS_A_PATCH)} on one CPU core",
-        ]
-    return lines
+
+
+def _rates(sampling: Sampling) -> tuple[float, float]:
+    """The detected frames and the views in a second of video."""
+    return SAMPLE_FPS / sampling.stride, (1 + sampling.crops) / sampling.view_every_s
+
+
+def _sample(videos: Sequence[VideoFile]) -> Sequence[VideoFile]:
+    return videos[:: max(len(videos) // _PROBED, 1)]
 
 
 def _claimed_s(video: VideoFile) -> float | None:

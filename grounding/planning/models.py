@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from grounding.bundles.fetching import fetch_bundle, fetch_manifest
-from grounding.bundles.manifest import Bundle
+from grounding.bundles.manifest import Bundle, model_hashes
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
+from grounding.export.recipe import CPU_FP32
 from grounding.io.storage import Location
+from grounding.model.config import ModelConfig
 from grounding.regions.index import RegionIndex
-from grounding.video.presets import sampling_of
+from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
 
 
@@ -29,8 +31,8 @@ class ChosenModel:
         return manifest.hash
 
     @property
-    def follows_tracks(self) -> bool:
-        return self.training_free or self.bundle.manifest.model.evidence
+    def stgrn(self) -> ModelConfig | None:
+        return None if self.training_free else self.bundle.manifest.model
 
     def sampling(self, preset: Preset) -> Sampling:
         return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)
@@ -50,6 +52,18 @@ def has_views(name: str | None) -> bool:
     if name is None or name == TRAINING_FREE:
         return True
     return fetch_manifest(_bundle_location(name)).view_model is not None
+
+
+def stored_index(name: str | None, folder: str, preset: Preset) -> RegionIndex:
+    """The index as that model would use it. This too reads no more than a manifest."""
+    if name is None or name == TRAINING_FREE:
+        hashes = model_hashes(CPU_FP32.regions)
+        return RegionIndex(Location.parse(folder), SAMPLINGS[preset], *hashes)
+    manifest = fetch_manifest(_bundle_location(name))
+    sampling = sampling_of(preset, manifest.max_patches, manifest.model.stride)
+    return RegionIndex(
+        Location.parse(folder), sampling, manifest.detector_hash, manifest.views_hash
+    )
 
 
 def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> ChosenModel:

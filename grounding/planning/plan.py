@@ -35,12 +35,6 @@ class TaskQuery:
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
-    video: VideoFile
-    queries: dict[int, TaskQuery]  # by their number in the job
-
-
-@dataclass(frozen=True, slots=True)
 class JobPlan:
     queries: list[Query]
     assignment: Assignment
@@ -52,9 +46,10 @@ class JobPlan:
     def already(self) -> Counter[str]:
         return Counter(row["status"] for row in self.kept)
 
-    def task_of(self, video: VideoFile) -> Task:
+    def queries_of(self, video: VideoFile) -> dict[int, TaskQuery]:
+        """By their number in the job."""
         asked = ((number, self.queries[number]) for number in self.assignment.of(video))
-        return Task(video, {number: TaskQuery(q.id, q.sentence, q.range_s) for number, q in asked})
+        return {number: TaskQuery(q.id, q.sentence, q.range_s) for number, q in asked}
 
 
 class Planner:

@@ -101,6 +101,9 @@ class Assignment:
     def asks(self, video: VideoFile) -> bool:
         return bool(self._everywhere) or video.id in self._own
 
+    def count(self, video: VideoFile) -> int:
+        return len(self._everywhere) + len(self._own.get(video.id, ()))
+
     def of(self, video: VideoFile) -> list[int]:
         return sorted(self._everywhere + self._own.get(video.id, []))
 

@@ -60,7 +60,7 @@ class JobSpec(StrictModel):
     model: str | None = None
     preset: Preset = Preset.BALANCED
     engine: EngineName = EngineName.AUTO
-    decoder: Decoder = Decoder.PYAV
+    decoder: Decoder = Decoder.AUTO
     top_k: int | Literal["all"] = 1
     threshold: Fraction = 0.5
     keep: Keep = Keep.ALL
@@ -74,6 +74,7 @@ class JobSpec(StrictModel):
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     metrics_host: str = "127.0.0.1"
     pools: PoolSettings = PoolSettings()
+    segment_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60.0
     attempts: PositiveInt = 3
     decode_timeout_s: PositiveFloat = 120.0
     worker_timeout_s: PositiveFloat = 600.0

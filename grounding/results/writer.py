@@ -6,7 +6,7 @@ Tube rows with no row in their twin do not count, and are removed when the job r
 
 import json
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,7 +18,8 @@ from grounding.errors import GroundingError
 from grounding.io.files import SCRATCH_NAME
 from grounding.io.parallel import parallel_map
 from grounding.results.folder import JOB, OutputFolder
-from grounding.results.schema import TUBES, VIDEOS, VideoRows
+from grounding.results.schema import TRANSIENT_ERROR_CODES, TUBES, VIDEOS, VideoRows
+from grounding.results.segments import drop_segments
 
 # It holds no rows, and lets readers find the columns before any video is done.
 _EMPTY_PART = "part-0.parquet"
@@ -84,7 +85,13 @@ class OutputWriter:
         self._write_part(
             "videos", part, pa.Table.from_pylist([r.video | stamp for r in self._held], VIDEOS)
         )
+        self.drop_segments(rows.video for rows in self._held)
         self._held, self._held_bytes = [], 0
+
+    def drop_segments(self, committed: Iterable[Mapping[str, Any]]) -> None:
+        """Of the videos with these rows. One that will be tried again keeps its own."""
+        final = (r["video_id"] for r in committed if r["error_code"] not in TRANSIENT_ERROR_CODES)
+        drop_segments(self._folder.location, final)
 
     def write_file(self, name: str, data: bytes) -> None:
         root = self._folder.location

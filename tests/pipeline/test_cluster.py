@@ -111,7 +111,9 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
         ("--address", cluster.url),
     )
     (tmp_path / "queries.txt").write_text("\n".join(SENTENCES))
-    settings = "preset: fast\nattempts: 1\npools: {use_gpus: true, decode: {max: 2}}"
+    settings = (
+        "engine: onnx-cpu\npreset: fast\nattempts: 1\npools: {use_gpus: true, decode: {max: 2}}"
+    )
     settings += f"\nmetrics_port: {port}"
     spec = spec_file(
         tmp_path,
@@ -160,7 +162,7 @@ def test_a_node_that_joins_works_beside_the_first_and_a_stopped_job_commits(
     spec = tmp_path / "job.yaml"
     spec.write_text(
         f"sources: {tmp_path}/many\noutput: {output}\nsentences: a man\npreset: fast\n"
-        f"commit_every_s: 3600\nmetrics_port: {port}\npools: {{use_gpus: true}}"
+        f"engine: onnx-cpu\ncommit_every_s: 3600\nmetrics_port: {port}\npools: {{use_gpus: true}}"
     )
     job = run("submit", spec, *at).split()[-1]
 
@@ -182,3 +184,24 @@ def test_a_node_that_joins_works_beside_the_first_and_a_stopped_job_commits(
     wait_until(lambda: "stopped" in run("jobs", "list", *at))
     assert done <= len(video_rows(output)) < 1000
     assert json.loads(run("status", output, "--json"))["state"] == "interrupted"
+
+
+@pytest.mark.slow
+@needs_namespace
+def test_two_nodes_share_one_long_video(cluster, long_video, tmp_path):
+    (video, expected), output = long_video, tmp_path / "out"
+    for _ in range(2):
+        cluster.add_gpu_node()
+    (tmp_path / "queries.txt").write_text("\n".join(SENTENCES))
+    spec = spec_file(
+        tmp_path,
+        f"sources: {video}\noutput: {output}\nqueries: {tmp_path}/queries.txt\npreset: fast\n"
+        "segment_s: 12\nengine: onnx-cpu\n"
+        "pools: {use_gpus: true, model: {min: 2}, decode: {max: 2}}",
+    )
+    run("submit", spec, "--address", cluster.url)
+    wait_until((output / "metrics.prom").exists)
+    assert answers(output) == expected
+    pattern = r'actor_busy_seconds_total.*stage="model".* (\S+)'
+    busy_s = re.findall(pattern, (output / "metrics.prom").read_text())
+    assert sum(float(seconds) > 1 for seconds in busy_s) == 2

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 
 import duckdb
 import numpy as np
@@ -14,7 +15,17 @@ from PIL import Image
 import grounding
 from grounding.geometry import iou, span_iou
 from tests.footage import real_frames, write_video
-from tests.jobs import SENTENCES, answers, job_command, metric, run, video_rows
+from tests.jobs import (
+    SENTENCES,
+    answers,
+    finish,
+    job_command,
+    metric,
+    run,
+    start,
+    video_rows,
+    wait_until,
+)
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +107,7 @@ def test_other_tools_read_the_output_and_the_counters_agree_with_it(undisturbed)
     assert totals == pytest.approx(
         [metric(undisturbed, f"{n}_total") for n in ("videos", "video_seconds", "frames")]
     )
-    for stage in ("decode", "detect", "embed", "link", "ground", "select", "write"):
+    for stage in ("decode", "detect", "embed", "link", "evidence", "ground", "select", "write"):
         assert metric(undisturbed, "stage_seconds_count", stage=stage) > 0
 
 
@@ -119,7 +130,7 @@ def test_an_indexed_archive_is_not_decoded_and_a_damaged_entry_is_recomputed(
     rows = answers(tmp_path / "out")
     assert [row for row in rows if row["sentence"] in SENTENCES] == answers(undisturbed)
     assert (len(rows), metric(tmp_path / "out", "index_lookups_total", result="hit")) == (36, 11)
-    assert metric(tmp_path / "out", "stage_seconds_count", stage="detect") == 1
+    assert metric(tmp_path / "out", "decoded_segments_total") == 1
 
 
 def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(
@@ -204,3 +215,18 @@ def test_sources_bundle_index_and_output_in_object_storage(
         == 2 * 3  # an entry for each model
     )
     assert "1 to do" in run(*command, "--dry-run")
+
+
+def test_ctrl_c_is_heeded_while_sentences_are_embedded_and_their_texts_are_kept(
+    bundle, archive, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path))
+    (tmp_path / "many.txt").write_text("\n".join(f"a bus with number {n}" for n in range(5000)))
+    flags = ["--queries", tmp_path / "many.txt", "--model", bundle.folder]
+    job = start("run", archive, "-o", tmp_path / "out", *flags)
+    wait_until(
+        lambda: any(file.stat().st_size > 50_000 for file in tmp_path.glob("texts/*.sqlite"))
+    )
+    job.send_signal(signal.SIGINT)
+    job.wait(10)
+    assert "Interrupted" in finish(job, 130)
