@@ -1,12 +1,11 @@
-"""What one core decodes, by codec and size, and how many cores a detector of some speed needs.
+"""What one core decodes, by codec and size.
 
-    python -m benchmarks.decoding [--detector-fps 3000]
+    python -m benchmarks.decoding
 
-This is the whole decode stage at the default preset: every frame of 25 a second is decoded, cuts
-are sought, and the detector's frames are scaled. The clip is an animation with fine detail.
+This is the whole decode stage at the default preset: 25 frames a second are read, cuts are sought,
+and the detector's frames are scaled. The clip is an animation with fine detail.
 """
 
-import argparse
 import io
 import os
 import statistics
@@ -20,9 +19,8 @@ from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.samples import sample_clip
 from grounding.video.sampling import Sampler
-from grounding.video.values import SAMPLE_FPS
 
-_RATE, _FRAMES = 25, 60
+_RATE, _FRAMES = 25, 132
 _BITS_A_PIXEL = 0.08  # 4 Mbit/s at 1080p
 _ENCODERS = {
     "H.264": ("libx264", {"preset": "veryfast"}, (360, 720, 1080, 2160)),
@@ -52,18 +50,12 @@ def _video_seconds_a_second(content: bytes) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--detector-fps", type=float, default=3000)
-    wanted = parser.parse_args().detector_fps * SAMPLINGS[Preset.BALANCED].stride / SAMPLE_FPS
     os.environ["SVT_LOG"] = "1"
     for name, (encoder, options, heights) in _ENCODERS.items():
         for height in heights:
             content = _encoded(encoder, options, height)
             rate = statistics.median(_video_seconds_a_second(content) for _ in range(3))
-            print(
-                f"{name:6}{height:5}p {rate:6.1f} s of video a core second, so "
-                f"{wanted / rate:4.0f} cores"
-            )
+            print(f"{name:6}{height:5}p {rate:6.1f} s of video a core second")
 
 
 if __name__ == "__main__":

@@ -6,66 +6,70 @@ from typing import Any
 
 import numpy as np
 
-from grounding.graph.windows import TimeRange
+from grounding.engines.base import Arrays
 from grounding.pipeline.actors import Actor
 from grounding.pipeline.decoding import DecodeActor
-from grounding.pipeline.messages import ActorSettings, StageActors, VideoResult
-from grounding.planning.plan import Task
-from grounding.regions.values import Regions
-from grounding.video.sampling import CHUNK_FRAMES
-from grounding.video.values import VideoFacts
+from grounding.pipeline.messages import ActorSettings, VideoResult
+from grounding.pipeline.worker import VideoWorker
+from grounding.video.values import CHUNK_FRAMES, FrameChunk, Seam, VideoFacts
 
 CHUNKS = 50  # a video of five minutes
 _STEP_S = 0.4
+_OUTPUTS = {
+    "boxes_xyxy": (20, 4),
+    "embeddings": (20, 512),
+    "shift": (20,),
+    "scale": (20,),
+    "kinds": (20, 7),
+    "colours": (20, 4, 11),
+    "frame_features": (512,),
+}
 
 
-def _blank_regions() -> Regions:
-    def zeros(*shape: int, kind: type = np.float32) -> Any:
-        return np.zeros((CHUNK_FRAMES, *shape), kind)
-
-    times_s = _STEP_S * np.arange(CHUNK_FRAMES)
-    return Regions(
-        times_s=times_s,
-        covers_s=times_s[:, None] + (0, _STEP_S),
-        cuts=zeros(kind=bool),
-        sampled_times_s=times_s[:, None],
-        sampled_frames=zeros(1, kind=np.int64),
-        boxes_xyxy=zeros(20, 4),
-        embeddings=zeros(20, 512, kind=np.float16),
-        shift=zeros(20),
-        scale=zeros(20),
-        kinds=zeros(20, 7),
-        colours=zeros(20, 4, 11, kind=np.float16),
-        frame_features=zeros(512, kind=np.float16),
-        aspects=zeros(),
-    )
+def _blank_chunks() -> Iterator[FrameChunk]:
+    for times_s in _STEP_S * np.arange(CHUNKS * CHUNK_FRAMES).reshape(CHUNKS, -1):
+        yield FrameChunk(
+            pixels=np.zeros((CHUNK_FRAMES, 0, 0, 3), np.uint8),
+            size_px=(640, 360),
+            picture_of=np.arange(CHUNK_FRAMES),
+            times_s=times_s,
+            covers_s=times_s[:, None] + (0, _STEP_S),
+            cuts=np.zeros(CHUNK_FRAMES, bool),
+            sampled_times_s=times_s[:, None],
+            sampled_frames=np.zeros((CHUNK_FRAMES, 1), np.int64),
+            seam=Seam(times_s[0], None, times_s[0], 0),
+        )
 
 
 class InstantDecoder(DecodeActor):
-    def _process(self, task: Task, stages: StageActors) -> VideoResult:
+    def __init__(self, settings: ActorSettings) -> None:
+        super().__init__(replace(settings, index=replace(settings.index, views_hash=None)))
+
+    def _run(self, worker: VideoWorker) -> VideoResult:
         frames = CHUNKS * CHUNK_FRAMES
         facts = VideoFacts(frames * _STEP_S, 640, 360, frames, frames, None)
-        chunks: Iterator[Regions] = self._detected(stages, range(CHUNKS))
-        return self._finish(task, stages, "", chunks, lambda: facts)
+        return VideoResult(worker._ask(worker._look(None, _blank_chunks()), lambda: facts))
 
 
 class InstantStages(Actor):
     def __init__(self, settings: ActorSettings, *_: object) -> None:
         super().__init__(settings)
-        self._blank = _blank_regions()
+        self._blank = {n: np.zeros((CHUNK_FRAMES, *s), np.float32) for n, s in _OUTPUTS.items()}
 
-    def set_sentences(self, encoded: object) -> None:
+    def run(self, *_: object) -> Arrays:
+        return self._blank
+
+    def link(self, regions: object) -> tuple[None, None]:
+        return None, None
+
+    def label(self, window: None) -> None:
         pass
 
-    def detect(self, chunk: int) -> Regions:
-        blank, start_s = self._blank, chunk * CHUNK_FRAMES * _STEP_S
-        return replace(blank, times_s=blank.times_s + start_s, covers_s=blank.covers_s + start_s)
+    def prepare(self, graph: None, queries: list[int], range_s: object) -> tuple[list[int], None]:
+        return queries, None
 
-    def link(self, regions: Regions) -> None:
+    def ground(self, *_: object) -> None:
         pass
 
-    def ground(self, graph: None, queries: list[int]) -> list[int]:
-        return queries
-
-    def select(self, graph: None, scores: list[int], range_s: TimeRange) -> list[list[Any]]:
-        return [[] for _ in scores]
+    def select(self, graph: None, queries: list[int], *_: object) -> list[list[Any]]:
+        return [[] for _ in queries]

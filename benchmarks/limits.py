@@ -10,7 +10,6 @@ memory hides no growth.
 import argparse
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,37 +19,9 @@ from pathlib import Path
 import av
 import numpy as np
 import psutil
-import torch
 
-from grounding.bundles.manifest import MANIFEST
-from grounding.cli.displays import step_display
-from grounding.detectors.layers import TowerShape
-from grounding.detectors.owlvit.network import seeded_detector
-from grounding.export.default import cached_bundle
-from grounding.export.graphs import write_graph
-from grounding.export.recipe import CPU_FP32
-from grounding.export.shapes import axes_of, seeded_inputs
-from grounding.io.files import sha256_of
+from benchmarks.materials import write_light_bundle
 from grounding.video.samples import sample_clip
-
-
-def _light_bundle(folder: Path) -> None:
-    bundle = cached_bundle(CPU_FP32, step_display)
-    manifest, graph = bundle.manifest, shutil.copytree(bundle.folder, folder) / "detector.onnx"
-    example = seeded_inputs(manifest.shapes["detector"], "smallest")
-    with torch.no_grad():
-        write_graph(
-            seeded_detector(TowerShape(16, 1, 1)),
-            axes_of("detector", manifest.model, 20),
-            example,
-            graph,
-        )
-    files = manifest.files | {graph.name: sha256_of(graph)}
-    (folder / MANIFEST).write_text(
-        manifest.model_copy(
-            update={"files": files, "view_model": None, "views_hash": None}
-        ).model_dump_json()
-    )
 
 
 def _write_video(path: Path, frames: int) -> Path:
@@ -108,7 +79,7 @@ def main() -> None:
     what = parser.parse_args().what
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        _light_bundle(scratch / "bundle")
+        write_light_bundle(scratch / "bundle")
         for minutes in (6, 60) if what == "length" else ():
             _measure(
                 f"{minutes} minutes",

@@ -9,19 +9,16 @@ benchmark resumes, and each preset's answers can be scored. `presets` and the pe
 import argparse
 import re
 import shutil
-import socket
 import subprocess
 import time
-import urllib.request
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from datetime import datetime
 from itertools import product
 from pathlib import Path
 
 import av
-from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.jobs import SENTENCES, job, read_metrics, steady_rate, watch
 from benchmarks.timing import Timings, python
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
@@ -32,47 +29,7 @@ from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
 
-_WHO = ("a man in a red shirt", "a woman", "a child in blue", "who", "a person with a hat")
-_DOES = (
-    "holds a cup,rides a bicycle,walks to the left,kicks a ball,sits on a chair,opens a door,"
-    "carries a bag,pats a dog,watches a screen,pushes a cart,plays a guitar,throws a toy,"
-    "stands next to a car,feeds a horse,leans on a table,lifts a box,chases a cat,"
-    "drinks from a bottle,gets off a scooter,hugs a baby"
-)
-SENTENCES = [f"{who} {does}" for does, who in product(_DOES.split(","), _WHO)]
 _ARCHIVE_S = 600
-
-
-def _job(source: Path, sentences: Sequence[str], *flags: object) -> list[str]:
-    return python("grounding", "run", source, *(f"--query={s}" for s in sentences), *flags)
-
-
-def _figures(metrics: str) -> dict[str, float]:
-    return {
-        " ".join([sample.name.removeprefix("grounding_"), *sample.labels.values()]): sample.value
-        for family in text_string_to_metric_families(metrics)
-        for sample in family.samples
-    }
-
-
-def _watched(command: Sequence[str], output: Path) -> tuple[float, dict[int, float]]:
-    """The command's time, and when its metrics first showed each count of detected frames."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shutil.rmtree(output, ignore_errors=True)
-    command = [*command, "-o", str(output), f"--metrics-port={port}"]
-    started, seen = time.perf_counter(), dict[int, float]()
-    address = f"http://127.0.0.1:{port}/?name[]=grounding_detected_frames_total"
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
-        while job.poll() is None:
-            with suppress(OSError), urllib.request.urlopen(address) as page:
-                if count := _figures(page.read().decode())["detected_frames_total"]:
-                    seen.setdefault(int(count), time.perf_counter() - started)
-            time.sleep(0.25)
-    if job.returncode:
-        raise subprocess.CalledProcessError(job.returncode, command)
-    return time.perf_counter() - started, seen
 
 
 def _remux(source: Path, target: Path, *, packets: int | None = None) -> None:
@@ -103,9 +60,9 @@ class Speed:
 
     def presets(self) -> None:
         for preset in Preset:
-            command = _job(self._footage, (), "--queries", self._queries, "--preset", preset)
+            command = job(self._footage, (), "--queries", self._queries, "--preset", preset)
             self._report_rate(preset, self._timings.command_s(preset, command))
-            figures = _figures((self._timings.output(preset) / "metrics.prom").read_text())
+            figures = read_metrics((self._timings.output(preset) / "metrics.prom").read_text())
             stages = {k.split()[1]: v for k, v in figures.items() if "stage_seconds_sum" in k}
             print(
                 f"  {figures['detected_frames_total']:.0f} frames detected; seconds in each stage: "
@@ -133,7 +90,7 @@ class Speed:
 
     def sentences(self) -> None:
         one_s, _ = self._one_sentence()
-        many_s = self._timings.command_s("100-sentences", _job(self._footage, SENTENCES))
+        many_s = self._timings.command_s("100-sentences", job(self._footage, SENTENCES))
         print(f"100 sentences {many_s:.0f} s, one {one_s:.0f} s: {many_s / one_s:.2f} times")
 
     def index(self) -> None:
@@ -142,7 +99,7 @@ class Speed:
         copies = int(_ARCHIVE_S // self._video_s) + 1
         for copy, video in product(range(copies), self._videos):
             _remux(video, archive / f"{copy}-{video.name}")
-        first, again = (_job(archive, SENTENCES[n::21], "--index", index) for n in (0, 1))
+        first, again = (job(archive, SENTENCES[n::21], "--index", index) for n in (0, 1))
         first_s = self._timings.command_s("indexing", first, fresh=[index])
         again_s = self._timings.command_s("indexed", again)
         print(
@@ -160,7 +117,7 @@ class Speed:
 
         def measure() -> list[float]:
             shutil.rmtree(output, ignore_errors=True)
-            command, started = _job(clips, SENTENCES[:1], "-o", output, "--verbose"), time.time()
+            command, started = job(clips, SENTENCES[:1], "-o", output, "--verbose"), time.time()
             logged = subprocess.run(command, check=True, capture_output=True, text=True).stderr
             first = min(map(datetime.fromisoformat, re.findall(r"first frames at (\S+)", logged)))
             return [first.timestamp() - started]
@@ -172,12 +129,9 @@ class Speed:
         """The command's time, and its frames a second from the first report to the last."""
 
         def measure() -> list[float]:
-            command, output = _job(self._footage, SENTENCES[:1]), self._timings.output("1-sentence")
-            seconds, seen = _watched(command, output)
-            if len(seen) < 2:
-                raise SystemExit("the footage is too short to have a steady state")
-            first, last = min(seen), max(seen)
-            return [seconds, (last - first) / (seen[last] - seen[first])]
+            command, output = job(self._footage, SENTENCES[:1]), self._timings.output("1-sentence")
+            seconds, seen = watch(command, output)
+            return [seconds, steady_rate(seen)]
 
         return self._timings.medians("1-sentence", measure)
 

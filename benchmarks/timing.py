@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from grounding.io.files import cache_folder
+
 
 def python(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-m", module, *map(str, arguments)]
@@ -33,10 +35,13 @@ class Timings:
         return [statistics.median(column) for column in zip(*values, strict=True)]
 
     def command_s(self, name: str, command: Sequence[str], *, fresh: Sequence[Path] = ()) -> float:
-        """The command is given `-o OUTPUT`. That and the `fresh` folders are emptied each round."""
+        """The command is given `-o OUTPUT`. That and the `fresh` folders are emptied each round.
+
+        So is the cache of embedded texts, since the peers have none.
+        """
 
         def measure() -> list[float]:
-            for folder in (self.output(name), *fresh):
+            for folder in (self.output(name), cache_folder() / "texts", *fresh):
                 shutil.rmtree(folder, ignore_errors=True)
             started = time.perf_counter()
             subprocess.run(
