@@ -44,6 +44,7 @@ def stack_terms(
         "region": np.clip(region, *_VIEW_RANGE),
         **others,
     }
-    return np.stack(
-        [np.broadcast_to(values.get(n, 0), region.shape) for n in TERMS], -1, dtype=np.float32
-    )
+    terms = np.empty((*region.shape, len(TERMS)), np.float32)
+    for column, name in enumerate(TERMS):
+        terms[..., column] = values.get(name, 0)
+    return terms

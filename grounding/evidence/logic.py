@@ -35,6 +35,11 @@ def logic_probability(matcher: Matcher, match: ClauseMatch) -> Floats:
     return np.clip(product / _SURE, _LEAST_PROBABILITY, 1)
 
 
+def highest_probability(graph: Graph, match: ClauseMatch) -> Floats:
+    """What `logic_probability` would be if every constraint held."""
+    return np.clip(_is_of_the_kind(graph, match) / _SURE, _LEAST_PROBABILITY, 1)
+
+
 def _probabilities(matcher: Matcher, match: ClauseMatch) -> Iterator[Floats]:
     clause, layout = match.encoded.clause, match.encoded.meaning.layout
     graph, target = matcher.graph, clause.parse.target

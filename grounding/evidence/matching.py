@@ -10,7 +10,7 @@ from grounding.evidence.calibration import fitted_weights
 from grounding.evidence.clauses import ClauseMatch, match_clause
 from grounding.evidence.encoding import EncodedClause, EncodedSentence
 from grounding.evidence.instances import position_penalty
-from grounding.evidence.logic import logic_probability
+from grounding.evidence.logic import highest_probability, logic_probability
 from grounding.evidence.matcher import Matcher
 from grounding.evidence.phrases import track_mean
 from grounding.evidence.presence import presence_terms, presence_without_views
@@ -66,6 +66,22 @@ def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
         return _where(a >= b, first, second)
 
     return reduce(better, (_in_any_light(matcher, sentence, c) for c in sentence.alternatives))
+
+
+def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
+    """[N, K] each: the score that no constraint can raise, and the detector's logit for the target.
+
+    It takes a small part of the time of the whole evidence. With no views there is none.
+    """
+    scores, identities = [], []
+    for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
+        match = match_clause(matcher, clause, is_english=sentence.is_english)
+        if match.views is None or clause.clause.is_anything:
+            return None
+        presence = presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
+        scores.append(sigmoid(presence) * highest_probability(matcher.graph, match))
+        identities.append(match.identity)
+    return reduce(np.maximum, scores), reduce(np.maximum, identities)
 
 
 def _in_any_light(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:

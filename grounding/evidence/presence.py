@@ -1,13 +1,12 @@
 """Whether a clause's target is there: the logit of the score, before the constraints."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
-from grounding.evidence.calibration import DETECTOR_THRESHOLD, fitted_weights, stack_terms
-from grounding.evidence.clauses import ClauseMatch, match_clause
-from grounding.evidence.encoding import EncodedSentence, Vector
+from grounding.evidence.calibration import DETECTOR_THRESHOLD, stack_terms
+from grounding.evidence.clauses import ClauseMatch
+from grounding.evidence.encoding import Vector
 from grounding.evidence.matcher import Matcher
 from grounding.evidence.views import ViewLogits
 from grounding.geometry import Floats, area
@@ -41,23 +40,6 @@ def presence_terms(
         action=match.encoded.meaning.is_action * is_person,
         partner=float(np.clip(least_sure, *_PARTNER_RANGE)),
     )
-
-
-def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
-    """[N, K] each: the logit that no constraint can raise, and the detector's for the target.
-
-    It takes a small part of the time of the whole evidence. With no views there is none.
-    """
-    logits, identities = [], []
-    for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
-        match = match_clause(matcher, clause, is_english=sentence.is_english)
-        if match.views is None or clause.clause.is_anything:
-            return None
-        logits.append(
-            presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
-        )
-        identities.append(match.identity)
-    return reduce(np.maximum, logits), reduce(np.maximum, identities)
 
 
 def presence_without_views(match: ClauseMatch) -> Floats:

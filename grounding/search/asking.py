@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from grounding.engines.base import Arrays
 from grounding.evidence import training_free
 from grounding.evidence.encoding import EncodedSentence
 from grounding.evidence.matcher import Matcher
-from grounding.evidence.matching import compute_evidence
+from grounding.evidence.matching import best_case, compute_evidence
 from grounding.evidence.phrases import track_mean
-from grounding.evidence.presence import best_case
-from grounding.geometry import sigmoid
 from grounding.graph.linking import Graph
 from grounding.graph.windows import TimeRange
 from grounding.language.vocabulary import Vocabulary
@@ -77,8 +77,10 @@ class Asker:
         self, matcher: Matcher, sentence: EncodedSentence, range_s: TimeRange
     ) -> Tube | None:
         bound = best_case(matcher, sentence) if self._has_evidence else None
-        if bound is None or sigmoid(bound[0].max()) >= self._limits.hopeless_below:
+        if bound is None or bound[0].max() >= self._limits.hopeless_below:
             return None
-        graph, (logits, identity) = matcher.graph, bound
-        track = graph.tracks.ids.flat[(track_mean(graph, logits) + identity).argmax()]
-        return track_tube(graph, int(track), logits, range_s)
+        graph, (scores, identity) = matcher.graph, bound
+        track = graph.tracks.ids.flat[
+            (np.log(track_mean(graph, scores) + 1e-30) + identity).argmax()
+        ]
+        return track_tube(graph, int(track), scores, range_s)

@@ -140,10 +140,10 @@ class Selector:
         free[pick.frames, pick.regions] = False
 
 
-def track_tube(graph: Graph, track: int, logits: Floats, range_s: tuple[float, float]) -> Tube:
-    """A whole track as it is, scored by its regions' [N, K] logits."""
+def track_tube(graph: Graph, track: int, scores: Floats, range_s: tuple[float, float]) -> Tube:
+    """A whole track as it is, with the mean of its regions' [N, K] scores."""
     frames, regions = np.nonzero(graph.tracks.ids == track)
-    presence = sigmoid(logits[frames, regions].astype(np.float64))
+    presence = scores[frames, regions].astype(np.float64)
     pick = Pick(frames, regions, int(frames[0]), int(frames[-1]) + 1)
     return _tube(graph.regions, pick, float(presence.mean()), presence, range_s)
 
