@@ -23,7 +23,7 @@ _SAME_IOU = 0.5  # two boxes that overlap so much are of one thing
 # Where one box lies this far within another, the one that trails by this is a part or a group.
 _PART_SHARE, _PART_BEHIND = 0.8, 0.5
 _COUNT_SLACK, _COUNT_SHARPNESS = 0.6, 5.0  # a count may be off by this much at even odds
-_TOO_MANY_FLOOR = 0.4  # the probability that is left when there are more than were asked for
+_TOO_MANY_FLOOR = 0.35  # the probability that is left when there are more than were asked for
 _TOO_FEW_FLOOR = 0.1
 _RANK_PENALTY = 3.0  # logits, for each place that a thing is from the one that was asked for
 _WRONG_SIDE = 0.6  # of the picture: a lone thing beyond this is not "on the left"

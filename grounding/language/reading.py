@@ -89,6 +89,8 @@ def _clause(tokens: list[Token]) -> Clause:
     said = list(dropwhile(lambda token: token.tag in ("BE", "DO"), said)) or said
     if said[0].word == "the" and parsed.target and not parsed.target.is_plural:
         said[0] = Token("a", "DT")
+    if said[0].word == "one" and parsed.target and said[1:]:  # geometry does the counting
+        said[0] = Token("a", "DT")
     subject = list(
         takewhile(lambda t: not t.is_verb or t.lemma in ("wear", "dress"), said[: target_end(said)])
     )

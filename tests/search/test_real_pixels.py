@@ -81,7 +81,7 @@ def test_counts_and_positions(ask):
     answers = ask(row_of("man", "man", "man"), [*expected, "three men", "one man"])
     assert answers.items() >= expected.items()
     assert (answers["three men"] is None, answers["one man"] is None) == (False, True)
-    expected = {"three men": None, "one man": 1, "a crowd": None}
+    expected = {"three people": None, "one person": 1, "a crowd": None}
     assert ask(row_of(None, "man"), expected) == expected
 
 
