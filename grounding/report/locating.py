@@ -1,5 +1,6 @@
 """Where an output's videos are now."""
 
+import logging
 from collections.abc import Sequence
 
 from grounding.errors import GroundingError
@@ -9,15 +10,25 @@ from grounding.results.hits import Hit
 from grounding.results.identity import identify
 from grounding.video.finding import find_videos
 
+log = logging.getLogger(__name__)
+
 
 class VideoLocator:
     def __init__(self, folder: OutputFolder, sources: Sequence[str]) -> None:
         """`sources` are those of an archive that has moved."""
         rows = folder.videos().to_pylist() if sources else []
-        self._moved = {v.id: v.location for v in identify(find_videos(sources).videos, rows)}
+        known, identified = (
+            {row["video_id"] for row in rows},
+            identify(find_videos(sources).videos, rows),
+        )
+        self._moved = {video.id: video.location for video in identified}
+        self._copies = {v.path_in_source: v.location for v in identified if v.id not in known}
 
     def locate(self, hit: Hit) -> Location:
         place = self._moved.get(hit["video_id"]) or Location.parse(hit["video"])
+        if not place.exists() and hit["video_id"] in self._copies:  # such as a smaller encoding
+            place = self._moved[hit["video_id"]] = self._copies[hit["video_id"]]
+            log.warning("using %s, which has the name of a searched video but other content", place)
         if not place.exists():
             raise GroundingError(
                 f"{place} is no longer there; name the archive's new place with --source"

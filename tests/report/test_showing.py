@@ -112,7 +112,9 @@ def test_each_format_holds_the_hits(output, tmp_path):
 
 def test_a_rendered_box_follows_its_object_on_every_frame(output):
     assert "--source" in run("render", output, "--video", "a.mov", status=1)
-    clip = run("render", output, "--video", "a.mov", "--source", output.parent / "moved").strip()
+    printed = run("render", output, "--video", "a.mov", "--source", output.parent / "moved")
+    assert "other content" in printed  # than the made-up row says
+    clip = printed.split()[-1]
     with av.open(clip) as file:
         assert (file.streams.video[0].codec.name, file.streams.video[0].pix_fmt) == (
             "h264",
