@@ -37,7 +37,9 @@ def relative_errors(got: Arrays, expected: Arrays) -> dict[str, float]:
         partners = np.arange(len(best))[:, None], pairwise_iou(best, got["boxes_xyxy"]).argmax(-1)
     for name, values in floats.items():
         ours, theirs = got[name][:, None], values[:, None]
-        if "boxes_xyxy" in floats and name in REGION_OUTPUTS:
+        if name == "candidate_scores":  # nearly all are tiny, and it is their logits that count
+            ours, theirs = (np.log(np.maximum(v, 1e-30)) for v in (ours, theirs))
+        elif "boxes_xyxy" in floats and name in REGION_OUTPUTS:
             ours, theirs = got[name][partners], values[:, :_REGIONS_COMPARED]
         distance, size = (
             np.linalg.norm(v.reshape(*v.shape[:2], -1), axis=-1) for v in (ours - theirs, theirs)

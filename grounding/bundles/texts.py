@@ -21,13 +21,17 @@ TextProgress = Callable[[int, int], None]  # told how many texts are embedded, a
 log = logging.getLogger(__name__)
 
 
-def load_text_encoders(bundle: Bundle, on_progress: TextProgress | None = None) -> TextEncoders:
+def load_text_encoders(
+    bundle: Bundle, on_progress: TextProgress | None = None, *, use_cache: bool = True
+) -> TextEncoders:
     """On the CPU, since they run once a job. `on_progress` may raise to stop them."""
 
     def cached(
         graph: GraphName, make: Callable[[Bundle, Engine], TextEncoder], step: int
     ) -> TextEncoder:
         file = bundle.graph(graph)
+        if not use_cache:
+            return make(bundle, OnnxCpu(file, prepack=False))
         return _CachedEncoder(
             bundle.manifest.files[file.name],
             lambda: make(bundle, OnnxCpu(file, prepack=False)),

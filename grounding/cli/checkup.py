@@ -115,11 +115,17 @@ def _models(model: str | None, display: StepDisplay) -> Iterator[Finding]:
     subject = "bundle"
     try:
         from grounding import ground
+        from grounding.bundles.texts import load_text_encoders
+        from grounding.evidence.encoding import encode_sentences
+        from grounding.language.reading import read_sentence
         from grounding.planning.models import choose_model
         from grounding.video.samples import sample_clip
 
-        yield Finding(subject, "ok", str(choose_model(model, EngineName.AUTO, display).location))
+        chosen = choose_model(model, EngineName.AUTO, display)
+        yield Finding(subject, "ok", str(chosen.location))
         subject = "a sentence"
+        encoders = load_text_encoders(chosen.bundle, use_cache=False)  # it would hide their faults
+        encode_sentences([read_sentence(_SENTENCE)], encoders)
         (row,) = ground(sample_clip(_CLIP), _SENTENCE, model=model).to_pylist()
     except DownloadError as error:  # a machine with no network is given a bundle
         yield Finding(subject, "absent", str(error))

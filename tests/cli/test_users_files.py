@@ -26,7 +26,7 @@ def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
 ):
     for folder in ("clips", "pictures"):
         (tmp_path / folder).mkdir()
-    shutil.copy(archive / "cam0/02.mp4", tmp_path / "clips/a.mp4")
+    shutil.copy(archive / "cam1/01.mp4", tmp_path / "clips/a.mp4")
     for name in ("01-intro.jpg", "01-a-man-in-a-suit.jpg", "07-a-man-in-a-suit.jpg"):
         Image.new("RGB", (960, 600), "white").save(tmp_path / "pictures" / name)
     for name in (".draft.tmp", ".lock", "report.html"):
@@ -48,9 +48,9 @@ def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
     assert (tmp_path / "tubes/part-mine.parquet").exists()
     assert not stale.exists()
 
-    shutil.copy(archive / "cam0/02.mp4", clip)
+    shutil.copy(archive / "cam1/01.mp4", clip)
     assert "was not written by" in run("render", tmp_path, "--limit", 1, status=1)
-    assert clip.read_bytes() == (archive / "cam0/02.mp4").read_bytes()
+    assert clip.read_bytes() == (archive / "cam1/01.mp4").read_bytes()
 
 
 @pytest.mark.parametrize("name", ["job.json", "metrics.prom"])

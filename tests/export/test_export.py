@@ -59,7 +59,12 @@ def test_a_change_to_the_code_of_a_graph_changes_the_default_bundle(tmp_path):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"explicit": "gcn"}, {"explicit": "gat"}, {"subgraphs": ("implicit",)}, {"subgraphs": ()}],
+    [
+        {"explicit": "gcn"},
+        {"explicit": "gat"},
+        {"subgraphs": ("implicit",)},
+        {"subgraphs": ("temporal",)},
+    ],
 )
 def test_every_kind_of_stgrn_is_exported_in_fp16(settings, tmp_path):
     model = STGRN(ModelConfig(width=16, **settings)).eval()
