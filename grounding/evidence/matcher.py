@@ -1,6 +1,7 @@
 """A window matched against a batch of sentences. What sentences share is computed once."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +17,21 @@ from grounding.language.values import Phrase
 
 
 class Matcher:
-    """It answers for the phrases and texts of the sentences that it was given, and no others."""
+    """It answers for the phrases and texts of the sentences that it was given, and no others.
+
+    Nothing is matched until it is asked for: a model without evidence may run on another
+    detector's embeddings, which no text fits.
+    """
 
     def __init__(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> None:
         self.graph, self.monochrome = graph, is_monochrome(graph.regions)
         self.has_monochrome = bool(self.monochrome.any())
-        clauses = [
+        self._sentences = sentences
+        self._clauses = [
             c for s in sentences for c in (s.clauses if self.has_monochrome else s.alternatives)
         ]
-        phrases = {p.phrase: p for clause in clauses for p in _phrases(clause)}
         self._matches: dict[Phrase, tuple[Match, Floats]] = {}
         self._partners: dict[tuple[Phrase, bool], Partner] = {}
-        self._views: dict[bytes, ViewLogits] = {}
-        self._dots: dict[Phrase, Floats] = {}
-        if phrases:
-            vectors = [(p.noun, p.described, p.contrast, p.usual) for p in phrases.values()]
-            self._dots = dict(zip(phrases, _products(vectors, graph.embeddings), strict=True))
-        given = [
-            *(text for sentence in sentences for text in sentence.anyone),
-            *(text for clause in clauses for text in (clause.view, clause.subject)),
-            *(denial.view for clause in clauses for denial in clause.denials),
-            *(p.view for clause in clauses for p in _phrases(clause)),
-        ]
-        texts = {text.tobytes(): text for text in given if text is not None}
-        if graph.views and texts:
-            embedded = graph.views.frames, graph.views.regions
-            cosines = (_products(list(texts.values()), values) for values in embedded)
-            self._views = dict(zip(texts, view_logits(graph.views, *cosines), strict=True))
 
     def phrase(self, encoded: EncodedPhrase) -> tuple[Match, Floats]:
         """Its match, and that pooled along the tracks."""
@@ -64,6 +53,27 @@ class Matcher:
 
     def views(self, text: Vector | None) -> ViewLogits | None:
         return self._views[text.tobytes()] if self._views and text is not None else None
+
+    @cached_property
+    def _dots(self) -> dict[Phrase, Floats]:
+        phrases = {p.phrase: p for clause in self._clauses for p in _phrases(clause)}
+        vectors = [(p.noun, p.described, p.contrast, p.usual) for p in phrases.values()]
+        return dict(zip(phrases, _products(vectors, self.graph.embeddings), strict=True))
+
+    @cached_property
+    def _views(self) -> dict[bytes, ViewLogits]:
+        views, clauses = self.graph.views, self._clauses
+        given = [
+            *(text for sentence in self._sentences for text in sentence.anyone),
+            *(text for clause in clauses for text in (clause.view, clause.subject)),
+            *(denial.view for clause in clauses for denial in clause.denials),
+            *(p.view for clause in clauses for p in _phrases(clause)),
+        ]
+        texts = {text.tobytes(): text for text in given if text is not None}
+        if not (views and texts):
+            return {}
+        cosines = (_products(list(texts.values()), e) for e in (views.frames, views.regions))
+        return dict(zip(texts, view_logits(views, *cosines), strict=True))
 
 
 def _phrases(clause: EncodedClause) -> Iterator[EncodedPhrase]:

@@ -46,7 +46,7 @@ class Asker:
         self, graph: Graph, sentences: Sequence[EncodedSentence], range_s: TimeRange
     ) -> tuple[Prepared, list[Arrays]]:
         """Also gives STGRN's inputs, in batches, for the sentences that may be found."""
-        matcher = Matcher(graph, sentences if self._has_evidence else ())
+        matcher = Matcher(graph, sentences)
         hopeless = [self._hopeless(matcher, sentence, range_s) for sentence in sentences]
         rest = [s for s, tube in zip(sentences, hopeless, strict=True) if tube is None]
         if self._config is None:
