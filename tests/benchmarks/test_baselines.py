@@ -32,6 +32,7 @@ FRAMES, COUNT = 8, 4
 COLUMNS = np.float32([(n / COUNT, 0.2, (n + 1) / COUNT, 0.8) for n in range(COUNT)])
 # These learn slowly, and half-way there a CPU's rounding decides their score.
 MORE_STEPS = {"GroundeR-LSTM": 2000, "GroundeR-NetVLAD": 2000, "layers-5": 500}
+LOWER_RATE = {"GroundeR-NetVLAD": 0.003}  # at the usual one, its score swings with the seed
 
 
 def easy_scene(seed):
@@ -78,7 +79,9 @@ def easy():
 def test_each_method_learns_an_easy_task(name, easy, tmp_path):
     method = METHODS[name]
     if method.baseline or name in MORE_STEPS:  # a baseline's steps are far cheaper
-        longer = easy.config.schedule.model_copy(update={"steps": MORE_STEPS.get(name, 500)})
+        rate = LOWER_RATE.get(name, easy.config.schedule.learning_rate)
+        changes = {"steps": MORE_STEPS.get(name, 500), "learning_rate": rate}
+        longer = easy.config.schedule.model_copy(update=changes)
         easy = replace(easy, config=easy.config.model_copy(update={"schedule": longer}))
     v_iou = method.objective.measure(trained(method, easy, tmp_path), easy.test)[:, 1].mean()
     assert v_iou > 0.7  # guessing between the things gives 0.5, and the whole segment 0.38
