@@ -69,6 +69,7 @@ class Cluster:
             "HOME": str(self.folder),
             "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
             "GROUNDING_CACHE": str(cache),
+            "PYTHONUNBUFFERED": "1",
             "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
@@ -83,7 +84,11 @@ class Cluster:
             "--max-worker-port=0",
             *flags,
         ]
-        self.nodes.append(subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL))
+        log = self.folder / f"node{len(self.nodes)}.log"
+        with log.open("w") as file:
+            self.nodes.append(subprocess.Popen(command, env=environment, stdout=file))
+        # Two nodes that start together on one machine can pick the same socket.
+        wait_until(lambda: "Ray runtime started" in log.read_text())
         return self.nodes[-1]
 
 
