@@ -16,9 +16,9 @@ from grounding.video.values import SAMPLE_FPS, Sampling
 
 _PROBED = 32
 _PATCHES_A_VIEW = 196
-# Seconds of one AVX2 core, from the stage times in docs/performance.md.
+# Seconds of one core, from the times in docs/performance.md.
 _A_PATCH_S = 0.003  # in FP32
-_LINKING_S, _A_SENTENCE_S = 0.008, 0.0004  # for each second of video
+_LINKING_S, _A_SENTENCE_S = 0.02, 0.0015  # for each second of video
 
 
 def looking_cost(sampling: Sampling) -> float:
