@@ -79,7 +79,11 @@ def test_doctor_names_a_problem_with_its_remedy(bundle, tmp_path, monkeypatch):
 
 
 def test_doctor_notices_a_library_that_imports_but_cannot_encode(bundle, tmp_path, monkeypatch):
-    stand_in = "class Tokenizer:\n    from_file = staticmethod(lambda file: Tokenizer())\n"
+    stand_in = (
+        "class Tokenizer:\n"
+        "    from_file = staticmethod(lambda file: Tokenizer())\n"
+        "    enable_truncation = enable_padding = lambda *given, **named: None\n"
+    )
     (tmp_path / "tokenizers.py").write_text(stand_in)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert re.search("a sentence +problem .*encode_batch.*constraints", run("doctor", status=1))
