@@ -4,6 +4,7 @@
 
 A video's score is the mean logit of its better half of frames. Its span is the run around the best
 frame that stays in the upper half of the logits' range, and its box is the whole picture.
+OUT gets as much of a job's output as `grounding evaluate` reads.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import torch
 from transformers import AutoModel, AutoProcessor
 
 from grounding.detectors.siglip.identity import TOKENS, VIEW_MODEL
+from grounding.results.schema import VIDEOS
 
 _BATCH = 8
 _FOUND_LOGIT = -7.5  # about 1% false alarms on photographs
@@ -41,6 +43,15 @@ def _tube(logits: Any, edges_s: Any, size_px: tuple[int, int]) -> dict[str, Any]
         "end_s": edges_s[end],
         "boxes": [{"time_s": time_s, **whole} for time_s in edges_s[first:end]],
     }
+
+
+def _write(rows: list[dict[str, Any]], output: Path) -> None:
+    videos = [{"video_id": name} for name in sorted({row["video_id"] for row in rows})]
+    tables = {"tubes": pa.Table.from_pylist(rows), "videos": pa.Table.from_pylist(videos, VIDEOS)}
+    for kind, table in tables.items():
+        (output / kind).mkdir(parents=True)
+        pq.write_table(table, output / kind / "part-0.parquet")
+    (output / "job.json").write_text(json.dumps({"format_version": 1}))
 
 
 @torch.inference_mode()
@@ -83,8 +94,7 @@ def main() -> None:
             for query, row in zip(queries, logits, strict=True)
             if query.get("video", video.name) == video.name
         ]
-    (given.output / "tubes").mkdir(parents=True)
-    pq.write_table(pa.Table.from_pylist(rows), given.output / "tubes" / "all.parquet")
+    _write(rows, given.output)
 
 
 if __name__ == "__main__":
