@@ -61,7 +61,7 @@ def output(tmp_path_factory):
         rows_of("<b>.mp4", "a cat", [tube(0, 5, 0.7), tube(5, 9, 0.6), tube(2, 3, 0.1)]),
     ]
     failed = failed_rows(video, "empty_file", "<i>empty</i>")
-    failed.video["video_id"] = "c.mp4"
+    failed.video.update(video_id="c.mp4", video="/archive/c.mp4")
     write_output(folder / "out", [*rows, failed])
     return folder / "out"
 
