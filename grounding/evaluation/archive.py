@@ -37,7 +37,7 @@ class ArchiveAnswer(BaseModel):
 
 def is_archive_answers(path: str) -> bool:
     """Labels of tubes have a `span_s` on every line, and these have none."""
-    if not path.endswith((".jsonl", ".ndjson")):
+    if not path.lower().endswith((".jsonl", ".ndjson")):
         return False
     lines = [line for _, line in read_lines(Location.parse(path))]
     return not any('"span_s"' in line for line in lines) and any(

@@ -34,7 +34,7 @@ class Evaluation:
 def load_labels(path: str, trajectories: str | None) -> list[Label]:
     """JSON Lines are the user's own form; anything else is VidSTG's."""
     bad = BadRecords()
-    if path.endswith((".jsonl", ".ndjson")):
+    if path.lower().endswith((".jsonl", ".ndjson")):
         labels = list(read_labels(path, bad))
     else:
         labels = list(read_vidstg(path, Trajectories(trajectories) if trajectories else None, bad))

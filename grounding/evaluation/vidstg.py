@@ -30,7 +30,7 @@ class Relation:
 def read_json(path: Path) -> Any:
     try:
         data = path.read_bytes()
-        return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
+        return json.loads(gzip.decompress(data) if path.suffix.lower() == ".gz" else data)
     except (OSError, EOFError, ValueError) as error:
         raise InputError(
             f"cannot read {path}: {getattr(error, 'strerror', None) or error}."

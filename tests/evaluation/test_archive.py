@@ -16,7 +16,7 @@ def test_evaluate_gives_the_figures_of_an_archive(tmp_path):
         {"id": "q", "group": "y", "yes": ["c"], "rivals": ["b", "d"]},
         {"id": "q", "group": "z", "boxes": {"a": [80, 34, 160, 102], "b": [0, 0, 90, 40]}},
     ]
-    file = tmp_path / "answers.jsonl"
+    file = tmp_path / "ANSWERS.JSONL"
     file.write_text("\n".join(map(json.dumps, answers)))
     assert json.loads(run("evaluate", output, "--answers", file, "--json")) == pytest.approx(
         {"x_found": 0.5, "x_false_alarms": 0.5, "x_auroc": 0.75, "x_tIoU": 0.25}
