@@ -19,10 +19,10 @@ demo: install
 	$(BIN)/grounding demo -o out/demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m "not slow"
+	$(BIN)/python -m tests.isolated -m "not slow" $(TESTS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m slow
+	$(BIN)/python -m tests.isolated -m slow $(TESTS)
 
 test-install: .venv/installed-dev
 	$(BIN)/python -m tests.installs
