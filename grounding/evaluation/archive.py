@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from grounding.errors import InputError
+from grounding.evaluation.labels import is_json_lines
 from grounding.evaluation.overlaps import PredictedTube
 from grounding.geometry import iou, span_iou
 from grounding.io.storage import Location
@@ -37,7 +38,7 @@ class ArchiveAnswer(BaseModel):
 
 def is_archive_answers(path: str) -> bool:
     """Labels of tubes have a `span_s` on every line, and these have none."""
-    if not path.lower().endswith((".jsonl", ".ndjson")):
+    if not is_json_lines(path):
         return False
     lines = [line for _, line in read_lines(Location.parse(path))]
     return not any('"span_s"' in line for line in lines) and any(

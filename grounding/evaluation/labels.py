@@ -86,6 +86,10 @@ class _Record(BaseModel):
         return self
 
 
+def is_json_lines(path: str) -> bool:
+    return path.lower().endswith((".jsonl", ".ndjson"))
+
+
 def read_labels(path: str, bad: BadRecords) -> Iterator[Label]:
     seen: set[str] = set()
     for where, line in read_lines(Location.parse(path)):

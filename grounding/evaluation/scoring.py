@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from grounding.errors import InputError
 from grounding.evaluation.archive import archive_figures, read_archive_answers
 from grounding.evaluation.figures import GroupFigures, by_group, presence, summarise
-from grounding.evaluation.labels import BadRecords, Label, read_labels
+from grounding.evaluation.labels import BadRecords, Label, is_json_lines, read_labels
 from grounding.evaluation.overlaps import PredictedTube, Protocol
 from grounding.evaluation.vidstg import Trajectories, read_vidstg
 from grounding.io.ownership import write_own
@@ -34,7 +34,7 @@ class Evaluation:
 def load_labels(path: str, trajectories: str | None) -> list[Label]:
     """JSON Lines are the user's own form; anything else is VidSTG's."""
     bad = BadRecords()
-    if path.lower().endswith((".jsonl", ".ndjson")):
+    if is_json_lines(path):
         labels = list(read_labels(path, bad))
     else:
         labels = list(read_vidstg(path, Trajectories(trajectories) if trajectories else None, bad))
