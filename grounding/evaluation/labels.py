@@ -96,8 +96,8 @@ class _Record(BaseModel):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if self.span_s and not (self.span_s[0] < self.span_s[1] and self.boxes):
-            raise ValueError("span_s must end after it starts, and come with boxes")
+        if self.span_s and self.span_s[0] >= self.span_s[1]:
+            raise ValueError("span_s must end after it starts")
         if any(x2 < x1 or y2 < y1 for _, x1, y1, x2, y2 in self.boxes or ()):
             raise ValueError("each box must be [time_s, x1, y1, x2, y2] with x1 <= x2 and y1 <= y2")
         return self
