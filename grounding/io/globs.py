@@ -2,6 +2,8 @@
 
 import re
 
+from grounding.io.storage import Location
+
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -17,6 +19,16 @@ def glob_expression(pattern: str) -> str:
             negation, members = ("^/", part[2:-1]) if part[1] == "!" else ("", part[1:-1])
             pieces.append(f"(?:[{negation}{_ranges(members)}]|{re.escape(part)})")
     return f"(?s:{''.join(pieces)})"
+
+
+def at_any_depth(pattern: str) -> re.Pattern[str]:
+    """To search a path that starts with a slash, for whole names. A folder takes its contents."""
+    return re.compile(f"/{glob_expression(pattern.removeprefix('./').strip('/'))}(/|$)")
+
+
+def as_full_path(pattern: str) -> re.Pattern[str]:
+    """To match a full address. A relative pattern starts in the working folder."""
+    return re.compile(f"{glob_expression(str(Location.parse(pattern)))}(/|$)")
 
 
 def _ranges(members: str) -> str:

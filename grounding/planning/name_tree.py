@@ -1,10 +1,11 @@
 """Paths as a tree, so that a folder or a glob is matched without a look at every path."""
 
-import fnmatch
 import glob
 import re
 from collections.abc import Iterable, Iterator
 from unicodedata import normalize
+
+from grounding.io.globs import glob_expression
 
 _SAMPLE_CHARACTERS = 100_000
 
@@ -67,7 +68,7 @@ class NameTree:
         texts = re.split(r"[*?]|\[.*\]|\[", f"/{part}")
         sample = self._names[:_SAMPLE_CHARACTERS]
         names = _holding(min(texts, key=sample.count), self._names)
-        return [name for name in names if fnmatch.fnmatchcase(name, part)]
+        return list(filter(re.compile(glob_expression(part)).fullmatch, names))
 
 
 def _holding(text: str, names: str) -> Iterator[str]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from grounding.errors import InputError
 from grounding.geometry import centre
-from grounding.io.globs import glob_expression
-from grounding.io.storage import Location, printable
+from grounding.io.excerpts import excerpt
+from grounding.io.globs import as_full_path, at_any_depth
+from grounding.io.storage import printable
 from grounding.regions.catalogue import CatalogueVideo
 from grounding.tubes.values import Tube
 
@@ -72,13 +73,7 @@ class Filters:
 
     @cached_property
     def _expressions(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
-        return [
-            (
-                re.compile(f"/{glob_expression(glob.strip('/'))}(/|$)"),
-                re.compile(f"{glob_expression(str(Location.parse(glob)))}(/|$)"),
-            )
-            for glob in self.videos
-        ]
+        return [(at_any_depth(glob), as_full_path(glob)) for glob in self.videos]
 
 
 NO_FILTERS = Filters()
@@ -94,7 +89,7 @@ def _time(name: str, given: When) -> datetime | None:
         time += timedelta(days=name == "until" and len(text) <= len("2024-05-01"))
     except (ValueError, OverflowError) as error:
         raise InputError(
-            f'{name} "{text[:60]}" is not a time. Write 2024-05-01, 2024-05-01T21:30 (UTC) or '
+            f'{name} "{excerpt(text)}" is not a time. Write 2024-05-01, 2024-05-01T21:30 (UTC) or '
             "2024-05-01T21:30+02:00."
         ) from error
     return time if time.tzinfo else time.replace(tzinfo=UTC)
@@ -109,7 +104,7 @@ def _zone(given: str | Sequence[float] | None) -> tuple[float, float, float, flo
         x1 = y1 = x2 = y2 = 0
     if not (0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1):
         raise InputError(
-            f"the zone {str(given)[:60]} must be x1,y1,x2,y2 as fractions of the picture. Its left "
-            "half is 0,0,0.5,1."
+            f"the zone {excerpt(str(given))} must be x1,y1,x2,y2 as fractions of the picture. Its "
+            "left half is 0,0,0.5,1."
         )
     return x1, y1, x2, y2

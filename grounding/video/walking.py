@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from grounding.io.globs import glob_expression
+from grounding.io.globs import as_full_path, at_any_depth, glob_expression
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import FileInfo, Location, printable
 
@@ -44,10 +44,8 @@ class Exclusions:
     @staticmethod
     def _compile(pattern: str) -> tuple[re.Pattern[str], re.Pattern[str] | None]:
         """For the path within the source; and for the full path, if the pattern could be one."""
-        within = glob_expression(pattern.removeprefix("./").strip("/"))
-        whole = glob_expression(str(Location.parse(pattern))) if "/" in pattern[:-1] else None
-        is_path = whole and not glob.has_magic(pattern.partition("/")[0])
-        return re.compile(f"/{within}(/|$)"), re.compile(f"{whole}(/|$)") if is_path else None
+        is_path = "/" in pattern[:-1] and not glob.has_magic(pattern.partition("/")[0])
+        return at_any_depth(pattern), as_full_path(pattern) if is_path else None
 
 
 class Walker:
