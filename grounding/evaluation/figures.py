@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from grounding.evaluation.labels import Label
-from grounding.evaluation.overlaps import PredictedTube, Protocol, overlaps
+from grounding.evaluation.overlaps import PredictedTube, Protocol, is_about, overlaps
 from grounding.geometry import Floats
 
 NAMES = ("m_tIoU", "m_vIoU", "vIoU@0.3", "vIoU@0.5")
@@ -35,21 +36,20 @@ class GroupFigures:
 def summarise(
     groups: Mapping[str, Floats], less: Mapping[str, Floats] | None = None
 ) -> list[GroupFigures]:
-    """`groups` holds [sentences, 2] of (tIoU, vIoU). With `less`, the paired differences."""
+    """`groups` holds [sentences, 2] of (tIoU, vIoU). With `less`, the paired differences.
+
+    A vIoU of NaN is left out, and a group that has no other has only its m_tIoU.
+    """
     rng, lines, means, draws = np.random.default_rng(0), [], [], []
     for name, ious in sorted(groups.items()):
         values = _columns(ious) - (_columns(less[name]) if less else 0)
-        means.append(values.mean(0))
-        draws.append(
-            rng.multinomial(len(values), np.full(len(values), 1 / len(values)), _DRAWS)
-            @ values
-            / len(values)
-        )
+        counts = rng.multinomial(len(values), np.full(len(values), 1 / len(values)), _DRAWS)
+        means.append(_known_mean(values))
+        draws.append(_known_mean(values, counts))
         lines.append(_line(name, len(values), means[-1], draws[-1]))
     if len(lines) > 1:
-        lines.append(
-            _line(OVERALL, sum(line.count for line in lines), np.mean(means, 0), np.mean(draws, 0))
-        )
+        count = sum(line.count for line in lines)
+        lines.append(_line(OVERALL, count, *(_known_mean(np.array(v)) for v in (means, draws))))
     return lines
 
 
@@ -74,10 +74,8 @@ def presence(guesses: Mapping[str, PredictedTube], labels: Sequence[Label]) -> d
     """How well the score tells things that are there from each group of those that are not."""
     groups = defaultdict(list)
     for label in labels:
-        guess = guesses.get(label.id)
-        groups["present" if label.span_s else label.group].append(
-            (guess.score, guess.found) if guess else (0, False)
-        )
+        group = "present" if label.span_s else label.group
+        groups[group].append(verdict(guesses.get(label.id), label))
     figures, present = {}, np.array(groups.get("present", []), float)
     for name, rows in groups.items():
         key, values = name.replace("-", "_"), np.array(rows, float)
@@ -87,14 +85,30 @@ def presence(guesses: Mapping[str, PredictedTube], labels: Sequence[Label]) -> d
     return figures
 
 
+def verdict(guess: PredictedTube | None, label: Label) -> tuple[float, bool]:
+    """The score and `found`. A tube that is elsewhere than a wrong hit does not repeat it."""
+    if guess is None or (label.is_wrong_hit and not is_about(label, guess)):
+        return 0.0, False
+    return guess.score, guess.found
+
+
 def _columns(ious: Floats) -> Floats:
-    return np.column_stack([ious, ious[:, 1] > 0.3, ious[:, 1] > 0.5])
+    above = np.where(np.isnan(ious[:, 1:]), np.nan, ious[:, 1:] > np.array([0.3, 0.5]))
+    return np.column_stack([ious, above])
+
+
+def _known_mean(values: Floats, counts: NDArray[np.int64] | None = None) -> Floats:
+    """Along the first axis, without the NaNs. `counts` is [draws, that axis]."""
+    weights = np.ones(len(values)) if counts is None else counts
+    with np.errstate(invalid="ignore"):
+        totals = np.tensordot(weights, np.nan_to_num(values), 1)
+        return totals / np.tensordot(weights, ~np.isnan(values), 1)
 
 
 def _line(group: str, count: int, means: Floats, draws: Floats) -> GroupFigures:
-    bounds = np.percentile(draws, [2.5, 97.5], axis=0)
-    return GroupFigures(
-        group,
-        count,
-        {name: Estimate(float(means[i]), *bounds[:, i].tolist()) for i, name in enumerate(NAMES)},
-    )
+    figures = {
+        name: Estimate(float(mean), *np.nanpercentile(drawn, [2.5, 97.5]).tolist())
+        for name, mean, drawn in zip(NAMES, means, draws.T, strict=True)
+        if not np.isnan(mean)
+    }
+    return GroupFigures(group, count, figures)

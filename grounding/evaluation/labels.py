@@ -44,6 +44,11 @@ class Label:
     fps: float | None = None  # set where there is a box on every frame
     has_own_id: bool = True  # or else `id` only tells its place in the file
 
+    @property
+    def is_wrong_hit(self) -> bool:
+        """It says that the thing is not in its boxes, and nothing of the rest of the picture."""
+        return self.span_s is None and len(self.boxes) > 0
+
     def boxes_at(self, times_s: Floats) -> Floats:
         return interpolate_boxes(self.boxes, times_s)
 
