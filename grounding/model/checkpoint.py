@@ -11,11 +11,12 @@ from grounding.io.files import write_whole
 from grounding.model.config import ModelConfig, require_known_features
 from grounding.model.stgrn import STGRN, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds score heads; a model that has none is written as version 1
 
 
 def save_checkpoint(model: Network, path: Path) -> None:
-    header = {"format_version": str(FORMAT_VERSION), "config": model.config.model_dump_json()}
+    version = FORMAT_VERSION if model.config.score_heads else 1
+    header = {"format_version": str(version), "config": model.config.model_dump_json()}
     weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
     write_whole(path, save(weights, header))
 

@@ -1,10 +1,18 @@
 """The shape of an STGRN. It is stored in checkpoints and bundles, and needs no PyTorch."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 from grounding.errors import InputError
+from grounding.model.score_head import ScoreHead
 from grounding.tubes.spans import CLIP_WIDTHS
 
 # VidOR's predicates. The relation classifier's last class is "none"; in the explicit subgraph
@@ -47,6 +55,8 @@ class ModelConfig(BaseModel):
     vocabulary: tuple[str, ...] = ()
     # What it was trained on. The first release recorded none, and had version 1.
     features_version: PositiveInt = Field(default=1, repr=False)
+    # One for each round of fine-tuning that changed the score. Their logits are summed.
+    score_heads: tuple[ScoreHead, ...] = Field(default=(), repr=False)
 
     # The paper's ablations. The defaults are its full model.
     subgraphs: tuple[Subgraph, ...] = Field(
@@ -55,6 +65,11 @@ class ModelConfig(BaseModel):
     explicit: Literal["directed", "gcn", "gat"] = "directed"  # the last two are undirected
     query: Literal["entity", "gru"] = "entity"  # eq. 1, or the GRU's last states
     selection: Literal["viterbi", "greedy"] = "viterbi"
+
+    @model_serializer(mode="wrap")
+    def _without_empty_heads(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A model that has none is stored as the releases before score heads can read it."""
+        return {k: v for k, v in dump(self).items() if k != "score_heads" or self.score_heads}
 
 
 def require_known_features(config: ModelConfig, where: object) -> None:

@@ -1,7 +1,7 @@
 """The ground stage: STGRN scores some sentences against a graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from grounding.graph.linking import Graph
 from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import ModelConfig
 from grounding.model.inputs import evidence_inputs, stack, window_inputs, word_inputs
+from grounding.model.score_head import added_logits, added_weights
 from grounding.tubes.spans import anchors
 from grounding.tubes.values import Scores
 
@@ -34,7 +35,12 @@ def sentence_inputs(
         return SentenceInputs(arrays, None)
     graph, evidence = matcher.graph, compute_evidence(matcher, encoded)
     prior = training_free.score(graph, evidence, config.clip_widths)
-    return SentenceInputs(arrays | evidence_inputs(graph, encoded, evidence, prior, config), prior)
+    arrays |= evidence_inputs(graph, encoded, evidence, prior, config)
+    # Only now, so that a score head changes none of STGRN's inputs.
+    if graph.views and (weights := added_weights(config.score_heads, encoded)):
+        added = added_logits(weights, graph.views, evidence.terms)
+        prior = replace(prior, presence=prior.presence + added)
+    return SentenceInputs(arrays, prior)
 
 
 def in_batches(items: Sequence[SentenceInputs]) -> list[Arrays]:
@@ -52,7 +58,7 @@ def read_scores(
         outputs = {name: values[row] for name, values in predicted[batch].items()}
         region_logits = outputs["region_logits"]
         # A model with evidence says which region and when. Whether the thing is there at all
-        # stays with the calibrated evidence.
+        # stays with the calibrated evidence and the score heads.
         presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
         ends = np.asarray(anchors(len(region_logits), config.clip_widths) - outputs["offsets"])
         greedy = config.selection == "greedy"

@@ -17,6 +17,7 @@ from grounding.language.vocabulary import Vocabulary
 from grounding.model.config import ModelConfig
 from grounding.model.grounder import in_batches, read_scores, sentence_inputs
 from grounding.model.inputs import stack, window_inputs
+from grounding.model.score_head import added_weights
 from grounding.tubes.joining import TubeLimits
 from grounding.tubes.selection import Selector, track_tube
 from grounding.tubes.values import Scores, Tube
@@ -76,6 +77,8 @@ class Asker:
     def _hopeless(
         self, matcher: Matcher, sentence: EncodedSentence, range_s: TimeRange
     ) -> Tube | None:
+        if self._config and added_weights(self._config.score_heads, sentence):
+            return None  # a head can raise the score above the evidence's best case
         bound = best_case(matcher, sentence) if self._has_evidence else None
         if bound is None or bound[0].max() >= self._limits.hopeless_below:
             return None
