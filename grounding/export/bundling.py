@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -24,11 +25,17 @@ from grounding.bundles.manifest import (
     GraphParity,
     Manifest,
     Parity,
+    format_version_of,
     hash_of,
     model_hashes,
 )
 from grounding.bundles.precision import in_half
-from grounding.bundles.reference import TOLERANCE_RANGES, pack_references, tolerance_for
+from grounding.bundles.reference import (
+    TOLERANCE_RANGES,
+    pack_references,
+    stored_reference,
+    tolerance_for,
+)
 from grounding.choices import EngineName, Preset
 from grounding.detectors.owlvit.detection import detect, detector_inputs
 from grounding.detectors.owlvit.identity import DETECTOR, EMBEDDING
@@ -53,8 +60,7 @@ from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
 
-StepCallback = Callable[[str], None]  # told what is about to be done; called STEPS times
-STEPS = 14
+StepCallback = Callable[[str], None]  # told what is about to be done; see `steps_of`
 _CHECKED_BATCH = 2  # PyTorch is slow on a CPU. A GPU checks its largest batch when it starts.
 _LARGE_GRAPHS: tuple[GraphName, ...] = ("detector", "text", "views", "sentences")
 
@@ -67,14 +73,28 @@ class CheckData:
     sentences: Sequence[str] = ()
 
 
+def steps_of(donor: Bundle | None) -> int:
+    """Loading, writing and checking each graph, and checking the tubes."""
+    return 6 if donor else 14
+
+
 def export_bundle(
-    checkpoint: Path, recipe: Recipe, destination: Path, check_data: CheckData, report: StepCallback
+    checkpoint: Path,
+    recipe: Recipe,
+    destination: Path,
+    check_data: CheckData,
+    report: StepCallback,
+    donor: Bundle | None = None,
 ) -> Bundle:
-    """An earlier bundle at `destination` is replaced; anything else there is refused."""
+    """An earlier bundle at `destination` is replaced; anything else there is refused.
+
+    `donor` is a bundle of the same recipe and code. Its pretrained graphs, which have passed the
+    gate, are copied, and only STGRN's are exported.
+    """
     require_bundle_or_nothing(Location.parse(destination))
     if recipe.precision == "int8-static" and not check_data.videos:
         raise InputError("static INT8 is calibrated on your own footage. Name some with --videos.")
-    exporter = Exporter(checkpoint, recipe, check_data, report)
+    exporter = Exporter(checkpoint, recipe, check_data, report, donor)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as scratch:
@@ -107,8 +127,14 @@ def require_bundle_or_nothing(place: Location) -> None:
 
 class Exporter:
     def __init__(
-        self, checkpoint: Path, recipe: Recipe, check_data: CheckData, report: StepCallback
+        self,
+        checkpoint: Path,
+        recipe: Recipe,
+        check_data: CheckData,
+        report: StepCallback,
+        donor: Bundle | None = None,
     ) -> None:
+        self._donor = donor
         self._checkpoint, self._recipe, self._report = checkpoint, recipe, report
         model = load_checkpoint(checkpoint)
         self._config = model.config
@@ -123,16 +149,19 @@ class Exporter:
         usual = SAMPLINGS[Preset.BALANCED]
         self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
         self._clips = parity.read_excerpts(self._videos, self._sampling, recipe.check_frames)
-        report("Loading OWL-ViT and SigLIP 2 (a 2.1 GB download the first time)")
-        self._owlvit, self._siglip = load_owlvit(regions=recipe.regions), load_siglip()
-        self._modules: dict[GraphName, torch.nn.Module] = {
-            "detector": self._owlvit.detector,
-            "text": self._owlvit.text,
-            "views": self._siglip.views,
-            "sentences": self._siglip.sentences,
-            "relations": RelationLabeller(model.relations),
-            "stgrn": model,
-        }
+        self._modules: dict[GraphName, torch.nn.Module] = {}
+        if donor:
+            report("Taking OWL-ViT and SigLIP 2 from the default bundle")
+        else:
+            report("Loading OWL-ViT and SigLIP 2 (a 2.1 GB download the first time)")
+            self._owlvit, self._siglip = load_owlvit(regions=recipe.regions), load_siglip()
+            self._modules = {
+                "detector": self._owlvit.detector,
+                "text": self._owlvit.text,
+                "views": self._siglip.views,
+                "sentences": self._siglip.sentences,
+            }
+        self._modules |= {"relations": RelationLabeller(model.relations), "stgrn": model}
 
     def write(self, folder: Path) -> Bundle:
         """The graphs, unchecked and with no manifest on disk yet."""
@@ -150,20 +179,17 @@ class Exporter:
                 example,
                 folder / f"{name}.onnx",
             )
-        calibration_frames = self._quantise(folder)
-        self._owlvit.tokenizer.save(str(folder / TOKENIZER))
-        shutil.copyfile(self._siglip.tokenizer, folder / VIEW_TOKENIZER)
-        np.save(folder / TOKEN_TABLE, self._siglip.token_table.half().numpy())
         shutil.copyfile(self._checkpoint, folder / CHECKPOINT)
-        # FP16 passes for FP32, so that a job can move between CPUs and GPUs.
-        detector, views = (
-            sha256_of(folder / name) if recipe.precision.startswith("int8") else ""
-            for name in ("detector.onnx", "views.onnx")
-        )
-        for name in _LARGE_GRAPHS:
-            set_weights_apart(folder / f"{name}.onnx")
-        detector_hash, views_hash = model_hashes(recipe.regions, detector, views)
+        if donor := self._donor:
+            for file in donor.manifest.files.keys() - {REFERENCE, *os.listdir(folder)}:
+                shutil.copyfile(donor.folder / file, folder / file)
+            shapes, calibration_frames = donor.manifest.shapes | shapes, 0
+            detector_hash, views_hash = donor.manifest.detector_hash, donor.manifest.views_hash
+        else:
+            calibration_frames = self._quantise(folder)
+            detector_hash, views_hash = self._finish_pretrained(folder)
         manifest = Manifest(
+            format_version=format_version_of(self._config),
             hash=hash_of(detector_hash, views_hash, sha256_of(self._checkpoint)),
             detector=DETECTOR,
             detector_hash=detector_hash,
@@ -185,11 +211,13 @@ class Exporter:
         on_gpu = self._recipe.precision == "fp16" and not engine_problem(EngineName.ONNX_CUDA)
         engine = EngineName.ONNX_CUDA if on_gpu else EngineName.ONNX_CPU
         open_graph = graph_opener(bundle, engine)
-        exported = {name: open_graph(name) for name in self._modules}
-        reference: dict[GraphName, Engine] = {
-            name: Torch(module) for name, module in self._modules.items()
-        }
+        exported = {name: open_graph(name) for name in bundle.manifest.shapes}
+        reference = exported | {name: Torch(module) for name, module in self._modules.items()}
         graphs, cases, tolerances = {}, {}, {}
+        if donor := self._donor:
+            assert donor.manifest.parity is not None
+            graphs, tolerances = dict(donor.manifest.parity.graphs), dict(donor.manifest.tolerances)
+            cases = {name: stored_reference(donor, name) for name in _LARGE_GRAPHS}
         for name in self._modules:
             self._report(f"Checking the {name} graph against PyTorch")
             compared = self._compare(name, exported[name], reference[name])
@@ -212,6 +240,8 @@ class Exporter:
         )
         ious = parity.compare_tubes(expected, got)
         tube_iou = float(np.mean(ious))
+        if donor and donor.manifest.parity:  # its own figure has the pretrained graphs' errors
+            tube_iou = min(tube_iou, donor.manifest.parity.tube_iou)
         if tube_iou < self._recipe.min_tube_iou:
             raise _refusal(
                 f"its tubes have a mean IoU of {tube_iou:.3f} with PyTorch's, and the recipe asks "
@@ -250,6 +280,20 @@ class Exporter:
                     f"output's size, and {recipe.precision} allows {most:g}"
                 )
         return compared
+
+    def _finish_pretrained(self, folder: Path) -> tuple[str, str]:
+        """Returns the manifest's `detector_hash` and `views_hash`."""
+        self._owlvit.tokenizer.save(str(folder / TOKENIZER))
+        shutil.copyfile(self._siglip.tokenizer, folder / VIEW_TOKENIZER)
+        np.save(folder / TOKEN_TABLE, self._siglip.token_table.half().numpy())
+        # FP16 passes for FP32, so that a job can move between CPUs and GPUs.
+        detector, views = (
+            sha256_of(folder / name) if self._recipe.precision.startswith("int8") else ""
+            for name in ("detector.onnx", "views.onnx")
+        )
+        for name in _LARGE_GRAPHS:
+            set_weights_apart(folder / f"{name}.onnx")
+        return model_hashes(self._recipe.regions, detector, views)
 
     def _quantise(self, folder: Path) -> int:
         """Returns the number of frames that the detector was calibrated on."""

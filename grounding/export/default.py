@@ -43,6 +43,15 @@ def default_folder(recipe: Recipe, checkpoint: Path = DEFAULT_CHECKPOINT) -> Pat
     return cache_folder() / "bundles" / f"{recipe.precision}-{key}"
 
 
+def default_if_cached(recipe: Recipe) -> Bundle | None:
+    try:
+        bundle = open_bundle(default_folder(recipe))
+        bundle.verify()
+    except InputError:
+        return None
+    return bundle
+
+
 def _source_hashes() -> list[str]:
     files = sorted(_PACKAGE.rglob("*.py"))
     return [sha256_of(f) for f in files if f.relative_to(_PACKAGE).parts[0] not in _ABOVE_EXPORT]
@@ -66,9 +75,14 @@ def cached_bundle(
             bundle = open_bundle(folder)
             bundle.verify()
         except InputError:
-            from grounding.export.bundling import STEPS, CheckData, export_bundle  # needs PyTorch
+            from grounding.export.bundling import (  # needs PyTorch
+                CheckData,
+                export_bundle,
+                steps_of,
+            )
 
             shutil.rmtree(folder, ignore_errors=True)
-            with display(STEPS) as report:
-                return export_bundle(checkpoint, recipe, folder, CheckData(), report)
+            donor = default_if_cached(recipe)
+            with display(steps_of(donor)) as report:
+                return export_bundle(checkpoint, recipe, folder, CheckData(), report, donor)
         return bundle

@@ -10,7 +10,7 @@ from grounding.bundles.manifest import MANIFEST, Bundle
 from grounding.choices import EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
-from grounding.export.default import StepDisplay, cached_bundle, default_recipe
+from grounding.export.default import StepDisplay, cached_bundle, default_if_cached, default_recipe
 from grounding.export.recipe import read_recipe
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
@@ -47,10 +47,10 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
         return bundle, Location.parse(bundle.folder)
 
     from grounding.export.bundling import (  # needs PyTorch
-        STEPS,
         CheckData,
         export_bundle,
         require_bundle_or_nothing,
+        steps_of,
     )
 
     for sentence in request.sentences:
@@ -58,10 +58,13 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
     place = Location.parse(request.output)
     require_bundle_or_nothing(place)
     videos = [video.location for video in find_videos(request.videos).videos]
-    with tempfile.TemporaryDirectory() as scratch, display(STEPS) as report:
+    # A check on the user's own material is a check of every graph.
+    donor = None if videos or request.sentences else default_if_cached(recipe)
+    check_data = CheckData(videos, request.sentences)
+    with tempfile.TemporaryDirectory() as scratch, display(steps_of(donor)) as report:
         folder = Path(place.path if place.is_local else scratch)
         bundle = _loaded(
-            export_bundle(checkpoint, recipe, folder, CheckData(videos, request.sentences), report),
+            export_bundle(checkpoint, recipe, folder, check_data, report, donor),
             request.engine,
         )
         if not place.is_local:
