@@ -110,13 +110,18 @@ def labelled(file: str, folder: Path, motion: Path | None, *, quick: bool) -> tu
 def _load(config: TrainingConfig) -> Data:
     detection = region_provider(config)
     loaded, corpus = load_labelled(config, detection), Corpus(config, detection)
-    (clips,) = corpus.clips(corpus.labels(corpus.files.test or corpus.files.validation), most=16)
+    if not (file := corpus.files.test or corpus.files.validation):
+        raise InputError("the tables need labels.test or labels.validation.")
+    (clips,) = corpus.clips(corpus.labels(file), most=16)
     corpus.bad.report()
 
     def true(scenes: Sequence[Scene]) -> LabelledScenes:
         assert isinstance(scenes, LabelledScenes)
         kept = (
-            replace(clip, sentences=[s for s in clip.sentences if s[1] and s[1].span_s])
+            replace(
+                clip,
+                sentences=[s for s in clip.sentences if s[1] and s[1].span_s and len(s[1].boxes)],
+            )
             for clip in scenes.clips
         )
         return LabelledScenes([clip for clip in kept if clip.sentences])

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -52,12 +51,12 @@ def evaluate(
 
     if checkpoint:
         from grounding.cli.train import region_provider
-        from grounding.model.default import DEFAULT_CHECKPOINT
         from grounding.training.config import read_config
         from grounding.training.held_out import score_checkpoint
+        from grounding.training.starting import named_checkpoint
 
         settings = read_config(config)
-        file = DEFAULT_CHECKPOINT if checkpoint == "default" else Path(checkpoint)
+        file = named_checkpoint(checkpoint)
         _show(score_checkpoint(file, settings, region_provider(settings)), as_json)
         return
     if not answers or not (output or whole_segment or write_queries):
@@ -103,7 +102,10 @@ def _show(result: "Evaluation", as_json: bool) -> None:
     for title, lines in result.tables.items():
         print_table(
             (title, "n", *NAMES),
-            [(line.group, line.count, *line.figures.values()) for line in lines],
+            [
+                (line.group, line.count, *(line.figures.get(name, "-") for name in NAMES))
+                for line in lines
+            ],
         )
         print()
     print("In brackets: 95% intervals, from resampling sentences.")

@@ -20,27 +20,61 @@ def train(
     ] = None,
     verbose: Verbose = False,
 ) -> None:
-    """Train the relation classifier and STGRN."""
+    """Train STGRN, or fine-tune its tubes and the score on labels."""
     start_logging(verbose)
-    from grounding.cli.displays import progress_bar
     from grounding.training.config import read_config
-    from grounding.training.loop import BEST, TrainingProgress
-    from grounding.training.session import make_trainer
+    from grounding.training.tuning import is_fine_tuning
 
     settings = read_config(config, output=output)
+    (_fine_tune if is_fine_tuning(settings) else _train)(settings)
+
+
+def _train(settings: "TrainingConfig") -> None:
+    from grounding.cli.displays import progress_bar
+    from grounding.training.session import make_trainer
+
     trainer = make_trainer(settings, region_provider(settings))
+    total = trainer.total_steps
     with progress_bar() as update:
-
-        def report(progress: TrainingProgress) -> None:
-            words = f"step {progress.step}/{trainer.total_steps}, loss {progress.loss:.3f}"
-            words += "" if progress.v_iou is None else f", validation m_vIoU {progress.v_iou:.3f}"
-            update(progress.step / trainer.total_steps, words, {})
-
-        progress = trainer.run(report)
+        progress = trainer.run(lambda now: update(now.step / total, now.in_words(total), {}))
     print(f"Last loss: {progress.loss:.4f}")
-    print(f"Best validation m_vIoU: {progress.best_v_iou:.3f}")
-    print(plain(f"Checkpoint: {settings.output}/{BEST}"))
-    print(plain(f"Curves:     tensorboard --logdir {settings.output}/tensorboard"))
+    figure = "m_tIoU" if progress.v_iou is None else "m_vIoU"
+    print(f"Best validation {figure}: {progress.best_v_iou:.3f}")
+    _print_places(settings.output, has_curves=True)
+
+
+def _fine_tune(settings: "TrainingConfig") -> None:
+    from grounding.cli.displays import print_table, progress_bar
+    from grounding.training.tuning import FineTuning
+
+    tuning = FineTuning(settings, region_provider(settings))
+    with progress_bar() as update:
+        tuned = tuning.run(lambda share, words: update(share, words, {}))
+    if tuned.last_loss is not None:
+        print(f"Last loss: {tuned.last_loss:.4f}")
+    if tuned.v_iou is not None:
+        print(f"Best validation m_vIoU: {tuned.v_iou:.3f}")
+    _print_places(settings.output, has_curves=tuned.last_loss is not None)
+    print()
+    for part, decision in (("Spans and boxes", tuned.weights), ("Score", tuned.head)):
+        kept = "fine-tuned" if decision.is_kept else "starting"
+        print(f"{part}: kept the {kept} model, as {decision.reason}.")
+    if not (tuned.weights.is_kept or tuned.head.is_kept):
+        print("The checkpoint is the starting model, unchanged.")
+    print()
+    print_table(
+        ("validation", "n", "before", "after", "change"),
+        [(row.figure, row.count, row.before, row.after, row.change) for row in tuned.rows],
+    )
+    print("In brackets: 95% intervals, from resampling videos.")
+
+
+def _print_places(output: str, *, has_curves: bool) -> None:
+    from grounding.training.loop import BEST
+
+    print(plain(f"Checkpoint: {output}/{BEST}"))
+    if has_curves:
+        print(plain(f"Curves:     tensorboard --logdir {output}/tensorboard"))
 
 
 def region_provider(config: "TrainingConfig") -> "RegionProvider":

@@ -16,6 +16,7 @@ from grounding.model.inputs import stack, window_inputs
 from grounding.regions.values import Regions
 from grounding.training.examples import Scene, TrueTube
 from grounding.tubes.spans import anchors, relative_fit
+from grounding.tubes.values import Scores
 
 _SAME_OBJECT_IOU = 0.5
 
@@ -37,8 +38,14 @@ def sentence_batch(scenes: Sequence[Scene], config: ModelConfig) -> Batch:
         for example in scene.examples:
             rows.append(row)
             matcher = Matcher(graph, [example.encoded])
-            sentences.append(sentence_inputs(matcher, example.encoded, config, vocabulary).arrays)
-            targets.append(_targets(scene.regions, example.answer, config))
+            inputs, answer = (
+                sentence_inputs(matcher, example.encoded, config, vocabulary),
+                example.answer,
+            )
+            if answer and not answer.has_boxes and inputs.prior:
+                answer = _on_likeliest_regions(answer, scene.regions, inputs.prior)
+            sentences.append(inputs.arrays)
+            targets.append(_targets(scene.regions, answer, config))
     spans = np.stack([target.pop("span") for target in targets])
     return Batch(stack(windows), np.array(rows), stack(sentences), stack(targets) | {"span": spans})
 
@@ -67,6 +74,12 @@ def _labels(scene: Scene) -> NDArray[np.int64]:
     return labels
 
 
+def _on_likeliest_regions(answer: TrueTube, regions: Regions, prior: Scores) -> TrueTube:
+    """Region scores also say when, so they must learn a span even if no boxes came with it."""
+    boxes = regions.boxes_xyxy[np.arange(len(regions)), prior.region_logits.argmax(1)]
+    return TrueTube(answer.start, answer.end, boxes)
+
+
 def _targets(regions: Regions, answer: TrueTube | None, config: ModelConfig) -> Arrays:
     frames = len(regions)
     clips, places = anchors(frames, config.clip_widths), np.arange(frames)
@@ -83,6 +96,7 @@ def _targets(regions: Regions, answer: TrueTube | None, config: ModelConfig) -> 
         region_ious = iou(regions.boxes_xyxy, answer.boxes_xyxy[:, None])
         if config.evidence:  # its region scores also say when, and so learn from every frame
             region_ious, inside = region_ious * shares[:, None], np.ones(frames)
+        inside = inside * answer.has_boxes
     arrays = {
         "clips": clips,
         "clip_ious": clip_ious,

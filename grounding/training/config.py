@@ -1,5 +1,6 @@
 """What `grounding train` is told. The defaults are the recipe of the checkpoint that ships."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -8,6 +9,10 @@ from grounding.choices import Preset
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.model.config import ModelConfig
 from grounding.training.losses import LossWeights
+
+# In fine-tuning: passes over many scenes, steps for each square root of a few, and the learning
+# rate for one. Each validation is another chance for noise to pass as a gain, so they are few.
+_PASSES, _FEW_STEPS, _LEAST_RATE, _VALIDATIONS = 3, 20, 0.0005, 4
 
 
 class Schedule(StrictModel):
@@ -23,6 +28,18 @@ class Schedule(StrictModel):
     validate_every: PositiveInt = 300
     workers: NonNegativeInt = 1  # processes that prepare batches
     loss: LossWeights = LossWeights(spatial=20.0, overlap=0.5, departure=0.2)
+
+    def suited_to(self, scenes: int) -> Self:
+        """For fine-tuning on so many. What the config gives stays as it is."""
+        given = self.model_dump(exclude_unset=True)
+        passes = _PASSES * scenes / self.scenes_per_batch
+        steps = given.get("steps", math.ceil(max(passes, _FEW_STEPS * math.sqrt(scenes), 1)))
+        suited = {
+            "steps": steps,
+            "validate_every": math.ceil(steps / _VALIDATIONS),
+            "learning_rate": min(_LEAST_RATE * max(scenes, 1) ** 0.2, self.learning_rate),
+        }
+        return self.model_copy(update={k: v for k, v in suited.items() if k not in given})
 
 
 class Simulated(StrictModel):
@@ -41,9 +58,9 @@ class VidSTG(StrictModel):
 
 class OwnLabels(StrictModel):
     train: str
-    validation: str
+    validation: str | None = None  # default: some of the videos of `train`
     test: str | None = None
-    videos: str
+    videos: str | None = None  # the folder, for labels that do not give a full path
 
 
 class VisualGenome(StrictModel):
@@ -75,6 +92,8 @@ class TrainingConfig(StrictModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.model.score_heads:
+            raise ValueError("model.score_heads comes from training, and cannot be given")
         sources = [source for source in (self.simulated, self.vidstg, self.labels) if source]
         if len(sources) > 1:
             raise ValueError("give only one of simulated, vidstg and labels")

@@ -17,6 +17,7 @@ class TrueTube:
     start: float  # in detected frames, where frame t covers [t, t + 1)
     end: float
     boxes_xyxy: Floats  # [N, 4], 0 to 1; only those within the span are read
+    has_boxes: bool = True  # or else only the span is known
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,8 @@ from grounding.regions.index import IndexEntry
 from grounding.regions.values import Regions
 from grounding.training.examples import Example, Scene, Triplet, TrueTube
 
+_WHOLE_SHARE = 0.9
+
 
 @dataclass(frozen=True, slots=True)
 class LabelledClip:
@@ -24,6 +26,28 @@ class LabelledClip:
     range_s: TimeRange
     sentences: Sequence[tuple[EncodedSentence, Label | None]] = ()  # None for a mismatched sentence
     relations: Sequence[tuple[int, Relation]] = ()
+
+    @property
+    def labels(self) -> list[Label]:
+        return [label for _, label in self.sentences if label]
+
+    @property
+    def video(self) -> str:
+        """The same for two names or copies of one video."""
+        source = self.source
+        return source.content_hash if isinstance(source, IndexEntry) else self.labels[0].video or ""
+
+    @property
+    def has_tube(self) -> bool:
+        return any(map(self.shows_tube, self.labels))
+
+    def shows_tube(self, label: Label) -> bool:
+        """With no boxes, a span that is all of what is searched says no more than yes."""
+        if label.span_s is None or len(label.boxes):
+            return label.span_s is not None
+        start_s, end_s = self.range_s[0], min(self.range_s[1], self.source.facts.duration_s)
+        length_s = min(label.span_s[1], end_s) - max(label.span_s[0], start_s)
+        return length_s < _WHOLE_SHARE * (end_s - start_s)
 
     @property
     def scale(self) -> Floats:
@@ -59,7 +83,10 @@ class LabelledScenes(Sequence[Scene]):
             answer = None
             if label and label.span_s:
                 start, end = np.interp(label.span_s, regions.edges_s, np.arange(len(regions) + 1))
-                answer = TrueTube(start, end, label.boxes_at(regions.times_s) / clip.scale)
+                if len(label.boxes):
+                    answer = TrueTube(start, end, label.boxes_at(regions.times_s) / clip.scale)
+                else:
+                    answer = TrueTube(start, end, np.zeros((len(regions), 4)), has_boxes=False)
             examples.append(Example(encoded, answer))
         triplets = []
         for predicate, relation in clip.relations:

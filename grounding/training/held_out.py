@@ -2,20 +2,16 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from grounding.errors import InputError
 from grounding.evaluation.figures import summarise
-from grounding.evaluation.overlaps import PredictedTube
 from grounding.evaluation.scoring import Evaluation, evaluate
 from grounding.evidence.training_free import TrainingFree
-from grounding.graph.linking import link
 from grounding.model.checkpoint import load_checkpoint
+from grounding.training.answers import ask
 from grounding.training.config import TrainingConfig
 from grounding.training.labelled import Corpus
 from grounding.training.sources import RegionProvider, simulator
 from grounding.training.validation import as_grounder, measure
-from grounding.tubes.selection import Selector
 
 
 def score_checkpoint(
@@ -40,23 +36,15 @@ def score_checkpoint(
             }
         )
     corpus = Corpus(config.model_copy(update={"model": model.config}), provider)
-    labels = corpus.labels(corpus.files.test or corpus.files.validation)
+    if not (file := corpus.files.test or corpus.files.validation):
+        raise InputError(
+            "the config has no held-out labels. Give labels.test or labels.validation."
+        )
+    labels = corpus.labels(file)
     (clips,) = corpus.clips(labels, most=len(labels))
     corpus.bad.report()
-    guesses = {}
-    for clip in clips:
-        graph = link(clip.regions())
-        if model.config.appearance not in (0, graph.embeddings.shape[-1]):
-            raise InputError(
-                f"{checkpoint} was trained on regions of {model.config.appearance} features, not "
-                "these."
-            )
-        selector = Selector(graph, follow_tracks=grounder.follows_tracks)
-        scores = grounder.score(graph, [encoded for encoded, _ in clip.sentences])
-        for (_, label), predicted in zip(clip.sentences, scores, strict=True):
-            assert label is not None
-            (tube,) = selector.tubes(predicted, most=1)
-            span_s = max(tube.start_s, clip.range_s[0]), min(tube.end_s, clip.range_s[1])
-            keys = np.column_stack([tube.times_s, tube.boxes_xyxy * clip.scale])
-            guesses[label.id] = PredictedTube(tube.score, tube.score >= 0.5, span_s, keys)
-    return evaluate(guesses, labels)
+    if clips and model.config.appearance not in (0, clips[0].regions().embeddings.shape[-1]):
+        raise InputError(
+            f"{checkpoint} was trained on regions of {model.config.appearance} features, not these."
+        )
+    return evaluate({asked.label.id: asked.answer() for asked in ask(grounder, clips)}, labels)

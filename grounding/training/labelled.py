@@ -21,11 +21,12 @@ from grounding.language.values import Token
 from grounding.model.config import PREDICATES
 from grounding.regions.imported import Imported
 from grounding.regions.index import IndexEntry
-from grounding.training.config import TrainingConfig
+from grounding.training.config import OwnLabels, TrainingConfig, VidSTG
 from grounding.training.footage import LabelledClip, LabelledScenes
 from grounding.training.genome import read_genome
 from grounding.training.loop import TrainingData
 from grounding.training.sources import RegionProvider
+from grounding.training.splits import hold_out, warn_of_shared
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +38,33 @@ class Labelled:
     appearance: int
 
 
+@dataclass(frozen=True, slots=True)
+class Splits:
+    train: list[LabelledClip]
+    validation: list[LabelledClip]
+    relations: list[LabelledClip]
+    is_validation_given: bool  # or else it was held out of the labels for training
+
+
 class Corpus:
     def __init__(self, config: TrainingConfig, provider: RegionProvider) -> None:
-        files = config.vidstg or config.labels
-        assert files is not None
-        self.files, self.bad = files, BadRecords()
+        self.files, self.bad = self.files_of(config), BadRecords()
+        # With no folder named, a video's path counts from its file of labels.
+        videos = self.files.videos
+        self._videos = Location.parse(videos) if videos else Location.parse(self.files.train).parent
         self._config, self._provider = config, provider
         self._trajectories = Trajectories(config.vidstg.trajectories) if config.vidstg else None
+
+    @staticmethod
+    def files_of(config: TrainingConfig) -> VidSTG | OwnLabels:
+        files = config.vidstg or config.labels
+        assert files is not None
+        return files
 
     def labels(self, path: str) -> list[Label]:
         if self._trajectories:
             return list(read_vidstg(path, self._trajectories, self.bad))
-        labels = read_tool_export(path, in_folder(Location.parse(self.files.videos)), self.bad)
+        labels = read_tool_export(path, in_folder(self._videos), self.bad)
         return list(read_labels(path, self.bad)) if labels is None else labels
 
     def clips(self, *splits: list[Label], most: int) -> list[list[LabelledClip]]:
@@ -93,7 +109,7 @@ class Corpus:
         return (
             Location.parse(name)
             if "://" in name or Path(name).is_absolute()
-            else Location.parse(self.files.videos) / name
+            else self._videos / name
         )
 
     def _sources(self, places: dict[str, Location]) -> dict[str, IndexEntry | Imported | str]:
@@ -124,6 +140,8 @@ class Corpus:
                     raise InputError(
                         "its span lies outside the video, or outside start_s and end_s"
                     )
+                if label.span_s and not len(label.boxes):  # a plain yes may end past its video
+                    label = replace(label, span_s=(max(first_s, start_s), min(last_s, end_s)))
                 usable.append((label, source, read_sentence(label.sentence or "")))
             except InputError as error:
                 self.bad.add(label.id, error)
@@ -142,17 +160,41 @@ class Corpus:
         ]
 
 
-def load_labelled(config: TrainingConfig, provider: RegionProvider) -> Labelled:
+def load_splits(
+    config: TrainingConfig, provider: RegionProvider, *, needs_boxes: bool = False
+) -> Splits:
     corpus, schedule = Corpus(config, provider), config.schedule
-    splits = corpus.labels(corpus.files.train), corpus.labels(corpus.files.validation)
-    train, validation = corpus.clips(*splits, most=schedule.sentences_per_scene)
-    relations = corpus.relation_clips(train)
-    report = Location.parse(config.output) / "bad-records.txt"
-    corpus.bad.report(report)
-    for name, clips in (("train", train), ("validation", validation)):
-        if not any(label and label.span_s for clip in clips for _, label in clip.sentences):
-            raise InputError(f"{getattr(corpus.files, name)} has no usable label with a span.")
-    if not relations and not config.start_from:
+    files = [corpus.files.train, *filter(None, [corpus.files.validation])]
+    labels = [corpus.labels(file) for file in files]
+    if needs_boxes:
+        labels = [[x for x in split if len(x.boxes) or not x.span_s] for split in labels]
+    splits = corpus.clips(*labels, most=schedule.sentences_per_scene)
+    relations = corpus.relation_clips(splits[0])
+    corpus.bad.report(Location.parse(config.output) / "bad-records.txt")
+    for file, clips in zip(files, splits, strict=True):
+        if not clips:
+            raise InputError(f"{file} has no usable label.")
+    train, validation = splits if len(splits) > 1 else hold_out(splits[0], schedule.seed)
+    warn_of_shared(train, validation)
+    return Splits(train, validation, relations, is_validation_given=len(splits) > 1)
+
+
+def load_labelled(
+    config: TrainingConfig, provider: RegionProvider, *, needs_boxes: bool = False
+) -> Labelled:
+    """For a run that has no starting model to fall back on, and so must have spans to learn."""
+    splits, files = load_splits(config, provider, needs_boxes=needs_boxes), Corpus.files_of(config)
+    for file, clips in ((files.train, splits.train), (files.validation, splits.validation)):
+        if not any(label.span_s for clip in clips for label in clip.labels):
+            where = file or f"the part of {files.train} that is held out"
+            raise InputError(f"{where} has no usable label with a span.")
+    return training_data(splits, config)
+
+
+def training_data(splits: Splits, config: TrainingConfig, *, only_tubes: bool = False) -> Labelled:
+    """`only_tubes` leaves out the labels that say only yes or no, which a score head learns."""
+    train, schedule = splits.train, config.schedule
+    if not splits.relations and not config.start_from:
         log.warning("there are no relation labels, so the explicit subgraph's edges stay untrained")
     shapes = {clip.regions().embeddings.shape[1:] for clip in train[:: max(len(train) // 50, 1)]}
     if len(shapes) > 1:
@@ -165,8 +207,16 @@ def load_labelled(config: TrainingConfig, provider: RegionProvider) -> Labelled:
         for encoded, _ in clip.sentences
         for token in encoded.parse.tokens
     }
+    if only_tubes:
+        train = [
+            replace(
+                clip, sentences=[(e, x) for e, x in clip.sentences if not x or clip.shows_tube(x)]
+            )
+            for clip in train
+            if clip.has_tube
+        ]
     shuffled = [train[index] for index in rng.permutation(len(train))]
-    data = TrainingData(*map(LabelledScenes, (shuffled, relations, validation)))
+    data = TrainingData(*map(LabelledScenes, (shuffled, splits.relations, splits.validation)))
     return Labelled(data, words, shapes.pop()[1])
 
 

@@ -29,7 +29,7 @@ from grounding.training.examples import Scene
 from grounding.training.steps import GROUNDING, Objective, relation_loss
 
 BEST, LAST, _STATE = "best.safetensors", "last.safetensors", "state.safetensors"
-_STATE_VERSION = 1
+_UNGUARDED, _GUARDED = "1", "2"  # the versions of the state: in the second, a judge picks `BEST`
 _STATE_SIGNATURE = rb'.{8}\{"__metadata__":.*"standing":'
 _SAVE_EVERY_S = 60.0
 _WARM_UP_STEPS = 30
@@ -43,7 +43,18 @@ class TrainingProgress:
     step: int = 0
     loss: float = math.nan
     v_iou: float | None = None
-    best_v_iou: float | None = None
+    best_v_iou: float | None = None  # the merit of `BEST`
+
+    def in_words(self, total_steps: int) -> str:
+        words = f"step {self.step}/{total_steps}, loss {self.loss:.3f}"
+        return words + ("" if self.v_iou is None else f", validation m_vIoU {self.v_iou:.3f}")
+
+
+@dataclass(frozen=True, slots=True)
+class Validated:
+    t_iou: float | None
+    v_iou: float | None  # None where no label has boxes
+    merit: float | None  # the weights of the highest are the best; None for those not to be kept
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +73,15 @@ def features_in_use(folder: Path) -> int:
         return FEATURES_VERSION
 
 
+def is_unguarded_run(folder: Path) -> bool:
+    """Did a run begin there with no judge, as all those of earlier releases did?"""
+    try:
+        with safe_open(folder / _STATE, "pt") as file:
+            return bool((file.metadata() or {}).get("format_version") == _UNGUARDED)
+    except (OSError, SafetensorError):
+        return False
+
+
 class Trainer:
     def __init__(
         self,
@@ -72,8 +92,13 @@ class Trainer:
         *,
         signature: str,
         objective: Objective = GROUNDING,
+        judge: Callable[[Network], Validated] | None = None,
     ) -> None:
-        """`signature` identifies the run, so that another's state is never resumed."""
+        """`signature` identifies the run, so that another's state is never resumed.
+
+        A `judge` validates in place of the objective's measure.
+        """
+        self._judge = judge
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model, self._data, self._schedule = model.to(self._device), data, schedule
         self._folder, self._signature, self._objective = folder, signature, objective
@@ -167,22 +192,29 @@ class Trainer:
 
     def _validate(self, curves: SummaryWriter) -> None:
         progress, model = self.progress, self._model.eval()
-        t_iou, v_iou = self._objective.measure(model, self._data.validation).mean(0).tolist()
-        curves.add_scalar("validation/m_tIoU", t_iou, progress.step)
-        curves.add_scalar("validation/m_vIoU", v_iou, progress.step)
-        progress.v_iou = v_iou
+        result = (self._judge or self._measure)(model)
+        for name, value in (("m_tIoU", result.t_iou), ("m_vIoU", result.v_iou)):
+            if value is not None:
+                curves.add_scalar(f"validation/{name}", value, progress.step)
+        progress.v_iou, best = result.v_iou, progress.best_v_iou
         save_checkpoint(model, self._folder / LAST)
-        if progress.best_v_iou is None or v_iou > progress.best_v_iou:
-            progress.best_v_iou = v_iou
+        if result.merit is not None and (best is None or result.merit > best):
+            progress.best_v_iou = result.merit
             save_checkpoint(model, self._folder / BEST)
         self._save()
+
+    def _measure(self, model: Network) -> Validated:
+        t_ious, v_ious = self._objective.measure(model, self._data.validation).T
+        t_iou = float(t_ious.mean())
+        v_iou = None if np.isnan(v_ious).all() else float(np.nanmean(v_ious))
+        return Validated(t_iou, v_iou, t_iou if v_iou is None else v_iou)
 
     def _save(self) -> None:
         tensors = {f"model/{name}": value for name, value in self._model.state_dict().items()}
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
         header = {
-            "format_version": str(_STATE_VERSION),
+            "format_version": _GUARDED if self._judge else _UNGUARDED,
             "signature": self._signature,
             "features_version": str(self._model.config.features_version),
             "standing": json.dumps(asdict(self.progress)),

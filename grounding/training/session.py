@@ -43,7 +43,9 @@ def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
     else:
         from grounding.training.labelled import load_labelled
 
-        labelled = load_labelled(config, provider)
+        # The runs of earlier releases passed over labels that have no boxes, and resume so.
+        is_earlier = bool(config.start_from or config.model.evidence)
+        labelled = load_labelled(config, provider, needs_boxes=is_earlier)
         data = labelled.data
         model = starting_model(config, labelled.words, appearance=labelled.appearance, trust=1.0)
     if features < FEATURES_VERSION:  # an older release's run resumes, with its stored weights

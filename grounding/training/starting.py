@@ -30,6 +30,10 @@ _FIXED_BY_CHECKPOINT = (
 log = logging.getLogger(__name__)
 
 
+def named_checkpoint(name: str) -> Path:
+    return DEFAULT_CHECKPOINT if name == "default" else Path(name)
+
+
 def starting_model(
     config: TrainingConfig, words: Mapping[str, Token], *, appearance: int, trust: float
 ) -> STGRN:
@@ -48,10 +52,7 @@ def starting_model(
         "vocabulary": tuple(sorted(words)),
     } | asked
     if config.start_from:
-        old = load_checkpoint(
-            DEFAULT_CHECKPOINT if config.start_from == "default" else Path(config.start_from)
-        )
-        model = _widened(old, settings, words)
+        model = _widened(load_checkpoint(named_checkpoint(config.start_from)), settings, words)
     else:
         model = STGRN(config.model.model_copy(update=settings))
     if config.glove:
@@ -60,7 +61,10 @@ def starting_model(
 
 
 def _widened(old: STGRN, settings: dict[str, object], words: Mapping[str, Token]) -> STGRN:
-    """It answers as before: new inputs get zero weights, and new words their class's embedding."""
+    """It answers as before: new inputs get zero weights, and new words their class's embedding.
+
+    Heads that are to be trusted more are made smaller by as much.
+    """
     for name in (*_FIXED_BY_CHECKPOINT, *(["appearance"] if old.config.appearance else [])):
         if settings.get(name, getattr(old.config, name)) != getattr(old.config, name):
             raise InputError(
@@ -78,6 +82,8 @@ def _widened(old: STGRN, settings: dict[str, object], words: Mapping[str, Token]
     for row, word in enumerate(added, len(table) - len(added)):
         table[row] = table[before.id_of(words[word])]
     model.load_state_dict(weights)
+    if old.config.evidence and old.config.trust < model.config.trust:
+        model.scale_heads(old.config.trust / model.config.trust)
     return model
 
 

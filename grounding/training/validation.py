@@ -37,9 +37,11 @@ def measure(grounder: Grounder, scenes: Iterable[Scene]) -> NDArray[np.float64]:
 
 
 def overlaps(tube: Tube, answer: TrueTube, regions: Regions) -> tuple[float, float]:
-    """(tIoU, vIoU), on the detected frames."""
+    """(tIoU, vIoU), on the detected frames. The vIoU is NaN if the answer has no boxes."""
     span_s = np.interp([answer.start, answer.end], np.arange(len(regions) + 1), regions.edges_s)
     t_iou = float(span_iou(np.array([tube.start_s, tube.end_s]), span_s))
+    if not answer.has_boxes:
+        return t_iou, np.nan
     covers_s = regions.covers_s
     shared = (covers_s[:, 1] > span_s[0]) & (covers_s[:, 0] < span_s[1])
     shared &= (regions.times_s >= tube.start_s) & (regions.times_s < tube.end_s)

@@ -1,0 +1,60 @@
+"""What a model answers to labels, through the same selection that jobs use."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grounding.evaluation.labels import Label
+from grounding.evaluation.overlaps import PredictedTube, is_about
+from grounding.evidence.encoding import EncodedSentence
+from grounding.graph.linking import Graph, link
+from grounding.model.grounder import Trained
+from grounding.training.footage import LabelledClip
+from grounding.tubes.joining import TubeLimits
+from grounding.tubes.selection import Selector
+from grounding.tubes.values import Scores, Tube
+
+TUBES_SEARCHED = 4  # for the one that a label's boxes are about
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A label's sentence, scored against its clip."""
+
+    clip: LabelledClip
+    label: Label
+    encoded: EncodedSentence
+    graph: Graph
+    selector: Selector
+    scores: Scores
+
+    def tubes(self, most: int) -> list[PredictedTube]:
+        return [self._predicted(tube) for tube in self.selector.tubes(self.scores, most=most)]
+
+    def answer(self) -> PredictedTube:
+        """The best tube; for a wrong hit, the best that is on its boxes, if there is one."""
+        if not self.label.is_wrong_hit:
+            return self.tubes(1)[0]
+        tubes = self.tubes(TUBES_SEARCHED)
+        return next((tube for tube in tubes if is_about(self.label, tube)), tubes[0])
+
+    def _predicted(self, tube: Tube) -> PredictedTube:
+        range_s = self.clip.range_s
+        return PredictedTube(
+            tube.score,
+            tube.score >= TubeLimits().threshold,
+            (max(tube.start_s, range_s[0]), min(tube.end_s, range_s[1])),
+            np.column_stack([tube.times_s, tube.boxes_xyxy * self.clip.scale]),
+        )
+
+
+def ask(grounder: Trained, clips: Iterable[LabelledClip]) -> Iterator[Asked]:
+    """In the order of the clips' `labels`."""
+    for clip in clips:
+        graph = link(clip.regions())
+        selector = Selector(graph, follow_tracks=grounder.follows_tracks)
+        sentences = [encoded for encoded, label in clip.sentences if label]
+        scored = zip(clip.labels, sentences, grounder.score(graph, sentences), strict=True)
+        for label, encoded, scores in scored:
+            yield Asked(clip, label, encoded, graph, selector, scores)
