@@ -87,7 +87,7 @@ def presence(guesses: Mapping[str, PredictedTube], labels: Sequence[Label]) -> d
 
 def verdict(guess: PredictedTube | None, label: Label) -> tuple[float, bool]:
     """The score and `found`. A tube that is elsewhere than a wrong hit does not repeat it."""
-    if guess is None or (label.is_wrong_hit and not is_about(label, guess)):
+    if guess is None or (label.is_wrong_hit and guess.span_s and not is_about(label, guess)):
         return 0.0, False
     return guess.score, guess.found
 

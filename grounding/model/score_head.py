@@ -80,7 +80,8 @@ def shares(sentences: Floats, centres: Floats, radii: Floats) -> Floats:
 
 def added_weights(heads: Sequence[ScoreHead], sentence: EncodedSentence) -> Weights | None:
     """None if the heads leave this sentence's score as it is."""
-    if not heads or (vector := sentence_vector(sentence)) is None:
+    vector = sentence_vector(sentence) if heads else None
+    if vector is None or len(vector) != WIDTH:  # simulated views are not SigLIP 2's
         return None
     weights = np.sum([head.weights_for(vector) for head in heads], 0)
     return Weights(*np.split(weights, [len(TERMS), len(TERMS) + WIDTH])) if weights.any() else None

@@ -80,18 +80,23 @@ class Comparison:
     def __getitem__(self, rows: NDArray[Any]) -> "Comparison":
         return Comparison(self.before[rows], self.after[rows], self.units[rows])
 
-    def gains_on_tubes(self, *, tries: int) -> bool:
+    def gains_on_tubes(self, tries: int = 1) -> bool:
         """The best of several `tries` has that many chances to gain by luck."""
         gains = np.nan_to_num(self.after.tube_fit - self.before.tube_fit)
         return _chance_of(gains, self.units) <= _CHANCE / tries
 
-    def gains_on_answers(self) -> bool:
+    def gains_on_answers(self, tries: int = 1) -> bool:
         """On found less false alarms, which is 0 for always saying yes and for always saying no."""
-        return _chance_of(self._answer_gains(), self.units) <= _CHANCE
+        return _chance_of(self._answer_gains(), self.units) <= _CHANCE / tries
 
     def has_more_right(self) -> bool:
-        """The same, but by any margin."""
+        """Has found less false alarms risen at all?"""
         return bool(self._answer_gains().sum() > 1e-9)
+
+    def whole_gain(self) -> float:
+        """That on tubes and that on answers together."""
+        on_tubes = np.nanmean(self.after.tube_fit - self.before.tube_fit)
+        return float(on_tubes + self._answer_gains().sum())
 
     def _answer_gains(self) -> Floats:
         is_present = self.before.is_present
@@ -146,7 +151,7 @@ def _chance_of(gains: Floats, units: NDArray[np.int64]) -> float:
     sums = np.bincount(units, gains)
     sums = sums[np.abs(sums) > 1e-9]
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (_SIGN_DRAWS, len(sums)))
-    return float(np.mean([row @ sums >= sums.sum() - 1e-9 for row in signs]))
+    return float(np.mean(np.einsum("ds,s->d", signs, sums) >= sums.sum() - 1e-9))
 
 
 def _auroc(scores: Floats, yes: NDArray[np.bool_], weights: Floats) -> Floats:

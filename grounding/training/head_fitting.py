@@ -5,6 +5,7 @@ So a few labels move the score a little, and many move it as far as they show.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,18 @@ from grounding.model.score_head import (
 from grounding.training.answers import TUBES_SEARCHED, Asked
 from grounding.tubes.paths import Indices
 
-# The prior's standard deviations. The views' is for each element of a vector of unit length: the
-# narrow one suits actions, where a wider learns the scenery, and the wide one suits look-alikes.
-_BIAS_SPREAD, _TERM_SPREAD, _VIEW_SPREADS = 1.5, 0.3, (2.0, 8.0)
-_CLEARLY_LESS = 0.9  # of the narrow one's cross-validated loss, for the wide one to be taken
+
+class _Prior(NamedTuple):
+    """Standard deviations of the weights."""
+
+    bias: float
+    term: float
+    view: float  # for each element of a vector of unit length
+
+
+# The narrowest suits actions, where a wider one learns the scenery. Wider ones suit look-alikes.
+_PRIORS = (_Prior(1.5, 0.3, 2.0), _Prior(2.0, 0.3, 8.0), _Prior(4.0, 0.5, 24.0))
+_CLEARLY_LESS = 0.9  # of a narrower prior's cross-validated loss, for the next to be taken
 _CROSS_VALIDATED = 2000  # cases; of more, one fold is enough
 _MOST_CLUSTERS = 256
 _RADIUS_QUANTILE = 0.9  # of the distances from a cluster's centre to its sentences
@@ -90,12 +99,13 @@ def fit_head(cases: Sequence[Case], folds: Sequence[int]) -> ScoreHead | None:
     problem, fold_of = _Problem(cases), np.array(folds)
     tried = np.unique(fold_of)[: None if len(cases) <= _CROSS_VALIDATED else 1]
 
-    def loss_on_others(view_spread: float) -> float:
-        return sum(problem.held_out_loss(view_spread, fold_of == fold) for fold in tried)
-
-    narrow, wide = _VIEW_SPREADS
-    is_wide = loss_on_others(wide) < _CLEARLY_LESS * loss_on_others(narrow)
-    weights = problem.fit(wide if is_wide else narrow, np.ones(len(cases), bool))
+    chosen, least = _PRIORS[0], np.inf
+    for prior in _PRIORS:
+        loss = sum(problem.held_out_loss(prior, fold_of == fold) for fold in tried)
+        if loss >= _CLEARLY_LESS * least:
+            break
+        chosen, least = prior, loss
+    weights = problem.fit(chosen, np.ones(len(cases), bool))
     return ScoreHead.of(problem.centres, problem.radii, weights)
 
 
@@ -112,10 +122,10 @@ class _Problem:
         self._is_present = np.array([case.is_present for case in cases])
         self._counts = _balanced(of_case, self._is_present)
 
-    def fit(self, view_spread: float, is_used: NDArray[np.bool_]) -> Floats:
+    def fit(self, prior: _Prior, is_used: NDArray[np.bool_]) -> Floats:
         """[M, FEATURES]."""
-        spreads, counts = np.full(FEATURES, view_spread), self._counts * is_used
-        spreads[: len(TERMS)], spreads[0] = _TERM_SPREAD, _BIAS_SPREAD
+        spreads, counts = np.full(FEATURES, prior.view), self._counts * is_used
+        spreads[: len(TERMS)], spreads[0] = prior.term, prior.bias
         origins = np.array([self._origin(rows[is_used[rows]]) for rows in self._members])
 
         def weights_of(flat: Floats) -> Floats:
@@ -137,8 +147,8 @@ class _Problem:
             minimize(loss_and_gradient, zeros, jac=True, method="L-BFGS-B", options=options).x
         )
 
-    def held_out_loss(self, view_spread: float, is_held: NDArray[np.bool_]) -> float:
-        losses = self._losses(self._logits(self.fit(view_spread, ~is_held)))
+    def held_out_loss(self, prior: _Prior, is_held: NDArray[np.bool_]) -> float:
+        losses = self._losses(self._logits(self.fit(prior, ~is_held)))
         return float((self._counts * is_held) @ losses)
 
     def _origin(self, rows: Indices) -> Floats:

@@ -161,13 +161,13 @@ class Corpus:
 
 
 def load_splits(
-    config: TrainingConfig, provider: RegionProvider, *, needs_boxes: bool = False
+    config: TrainingConfig, provider: RegionProvider, *, is_earlier: bool = False
 ) -> Splits:
     corpus, schedule = Corpus(config, provider), config.schedule
     files = [corpus.files.train, *filter(None, [corpus.files.validation])]
     labels = [corpus.labels(file) for file in files]
-    if needs_boxes:
-        labels = [[x for x in split if len(x.boxes) or not x.span_s] for split in labels]
+    if is_earlier:
+        labels = list(map(_as_read_earlier, labels))
     splits = corpus.clips(*labels, most=schedule.sentences_per_scene)
     relations = corpus.relation_clips(splits[0])
     corpus.bad.report(Location.parse(config.output) / "bad-records.txt")
@@ -180,10 +180,10 @@ def load_splits(
 
 
 def load_labelled(
-    config: TrainingConfig, provider: RegionProvider, *, needs_boxes: bool = False
+    config: TrainingConfig, provider: RegionProvider, *, is_earlier: bool = False
 ) -> Labelled:
     """For a run that has no starting model to fall back on, and so must have spans to learn."""
-    splits, files = load_splits(config, provider, needs_boxes=needs_boxes), Corpus.files_of(config)
+    splits, files = load_splits(config, provider, is_earlier=is_earlier), Corpus.files_of(config)
     for file, clips in ((files.train, splits.train), (files.validation, splits.validation)):
         if not any(label.span_s for clip in clips for label in clip.labels):
             where = file or f"the part of {files.train} that is held out"
@@ -207,17 +207,26 @@ def training_data(splits: Splits, config: TrainingConfig, *, only_tubes: bool = 
         for encoded, _ in clip.sentences
         for token in encoded.parse.tokens
     }
-    if only_tubes:
-        train = [
-            replace(
-                clip, sentences=[(e, x) for e, x in clip.sentences if not x or clip.shows_tube(x)]
-            )
-            for clip in train
-            if clip.has_tube
-        ]
+    train = [_teaching(clip, only_tubes=only_tubes) for clip in train]
+    train = [clip for clip in train if clip.labels]
     shuffled = [train[index] for index in rng.permutation(len(train))]
     data = TrainingData(*map(LabelledScenes, (shuffled, splits.relations, splits.validation)))
     return Labelled(data, words, shapes.pop()[1])
+
+
+def _teaching(clip: LabelledClip, *, only_tubes: bool) -> LabelledClip:
+    """Never with a wrong hit, since the thing may be elsewhere in its picture."""
+
+    def teaches(label: Label) -> bool:
+        return clip.shows_tube(label) if only_tubes else not label.is_wrong_hit
+
+    return replace(clip, sentences=[(e, x) for e, x in clip.sentences if not x or teaches(x)])
+
+
+def _as_read_earlier(labels: Iterable[Label]) -> list[Label]:
+    """For an earlier release's run: a span needed boxes, and without a span they meant nothing."""
+    usable = (label for label in labels if len(label.boxes) or not label.span_s)
+    return [label if label.span_s else replace(label, boxes=label.boxes[:0]) for label in usable]
 
 
 def _with_mismatches(

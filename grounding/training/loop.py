@@ -29,7 +29,8 @@ from grounding.training.examples import Scene
 from grounding.training.steps import GROUNDING, Objective, relation_loss
 
 BEST, LAST, _STATE = "best.safetensors", "last.safetensors", "state.safetensors"
-_UNGUARDED, _GUARDED = "1", "2"  # the versions of the state: in the second, a judge picks `BEST`
+# A run of version 1 has no judge and no labels without boxes. It stays so when it resumes.
+_STATE_VERSION = "2"
 _STATE_SIGNATURE = rb'.{8}\{"__metadata__":.*"standing":'
 _SAVE_EVERY_S = 60.0
 _WARM_UP_STEPS = 30
@@ -73,11 +74,11 @@ def features_in_use(folder: Path) -> int:
         return FEATURES_VERSION
 
 
-def is_unguarded_run(folder: Path) -> bool:
-    """Did a run begin there with no judge, as all those of earlier releases did?"""
+def is_earlier_run(folder: Path) -> bool:
+    """Is there a run with version 1 of the state?"""
     try:
         with safe_open(folder / _STATE, "pt") as file:
-            return bool((file.metadata() or {}).get("format_version") == _UNGUARDED)
+            return bool((file.metadata() or {}).get("format_version") == "1")
     except (OSError, SafetensorError):
         return False
 
@@ -98,7 +99,7 @@ class Trainer:
 
         A `judge` validates in place of the objective's measure.
         """
-        self._judge = judge
+        self._judge, self._version = judge, _STATE_VERSION
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model, self._data, self._schedule = model.to(self._device), data, schedule
         self._folder, self._signature, self._objective = folder, signature, objective
@@ -214,7 +215,7 @@ class Trainer:
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
         header = {
-            "format_version": _GUARDED if self._judge else _UNGUARDED,
+            "format_version": self._version,
             "signature": self._signature,
             "features_version": str(self._model.config.features_version),
             "standing": json.dumps(asdict(self.progress)),
@@ -242,6 +243,7 @@ class Trainer:
                     weights[names[0]] = file.get_tensor(key)
                 else:
                     moments.setdefault(int(names[0]), {})[names[1]] = file.get_tensor(key)
+        self._version = header["format_version"]
         self._model.load_state_dict(weights)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self.progress = TrainingProgress(**json.loads(header["standing"]))

@@ -9,7 +9,7 @@ from grounding.language.values import Token
 from grounding.model.config import FEATURES_VERSION
 from grounding.model.stgrn import STGRN
 from grounding.training.config import TrainingConfig
-from grounding.training.loop import Trainer, TrainingData, features_in_use
+from grounding.training.loop import Trainer, TrainingData, features_in_use, is_earlier_run
 from grounding.training.simulator.wording import training_words
 from grounding.training.sources import RegionProvider, simulator
 from grounding.training.starting import starting_model
@@ -43,9 +43,7 @@ def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
     else:
         from grounding.training.labelled import load_labelled
 
-        # The runs of earlier releases passed over labels that have no boxes, and resume so.
-        is_earlier = bool(config.start_from or config.model.evidence)
-        labelled = load_labelled(config, provider, needs_boxes=is_earlier)
+        labelled = load_labelled(config, provider, is_earlier=is_earlier_run(Path(config.output)))
         data = labelled.data
         model = starting_model(config, labelled.words, appearance=labelled.appearance, trust=1.0)
     if features < FEATURES_VERSION:  # an older release's run resumes, with its stored weights

@@ -7,12 +7,15 @@ dropped, by itself. `best.safetensors` holds only what has been kept.
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from grounding.geometry import Floats
 from grounding.io.files import sha256_of
 from grounding.model.checkpoint import load_checkpoint, save_checkpoint
 from grounding.model.config import ModelConfig
@@ -24,7 +27,7 @@ from grounding.training.config import TrainingConfig
 from grounding.training.footage import LabelledClip
 from grounding.training.head_fitting import case_of, fit_head
 from grounding.training.labelled import Splits, load_splits, training_data
-from grounding.training.loop import BEST, Trainer, TrainingProgress, Validated, is_unguarded_run
+from grounding.training.loop import BEST, Trainer, TrainingProgress, Validated, is_earlier_run
 from grounding.training.sources import RegionProvider
 from grounding.training.splits import FOLDS, deal
 from grounding.training.starting import named_checkpoint, starting_model
@@ -53,7 +56,7 @@ def is_fine_tuning(config: TrainingConfig) -> bool:
     """Has a run on labels an answer to start from? With evidence, an untrained model has one."""
     has_start = config.start_from or config.model.evidence
     is_labelled = config.labels or config.vidstg
-    return bool(has_start and is_labelled) and not is_unguarded_run(Path(config.output))
+    return bool(has_start and is_labelled) and not is_earlier_run(Path(config.output))
 
 
 class FineTuning:
@@ -62,16 +65,13 @@ class FineTuning:
         self._report: Report = lambda *_: None
         self._splits = splits = load_splits(config, provider)
         self._best = Path(config.output, BEST)
-        labelled = training_data(splits, config, only_tubes=True)
+        start = load_checkpoint(named_checkpoint(config.start_from)) if config.start_from else None
+        has_evidence = (start.config if start else config.model).evidence
+        labelled = training_data(splits, config, only_tubes=has_evidence)
         model = starting_model(config, labelled.words, appearance=labelled.appearance, trust=1.0)
-        if config.start_from:
-            self._start = load_checkpoint(named_checkpoint(config.start_from))
-            self._start.config = self._start.config.model_copy(
-                update={"stride": model.config.stride}
-            )
-        else:
-            self._start = STGRN(model.config).eval()
-            self._start.load_state_dict(model.state_dict())
+        self._start = start or deepcopy(model).eval()
+        self._start.config = self._start.config.model_copy(update={"stride": model.config.stride})
+        torch.set_num_threads(max(torch.get_num_threads() - config.schedule.workers, 1))
         data, schedule = labelled.data, config.schedule.suited_to(len(labelled.data.scenes))
         self._can_train = bool(data.scenes) and any(c.has_tube for c in splits.validation)
         if not self._can_train:
@@ -129,8 +129,8 @@ class FineTuning:
         assert isinstance(model, STGRN)
         after = self._outcomes(model, self._splits.validation)
         both = Comparison(self._before, after, units_of(self._splits.validation))
-        is_better = both.gains_on_tubes(tries=self._tries) and not both.has_loss()
-        merit = _mean(after.tube_fit) if is_better else None
+        has_gain = both.gains_on_tubes(self._tries) or both.gains_on_answers(self._tries)
+        merit = both.whole_gain() if has_gain and not both.has_loss() else None
         return Validated(_mean(after.t_iou), _mean(after.v_iou), merit)
 
     def _decision_on_weights(self, *, is_trained: bool) -> Decision:
@@ -141,7 +141,7 @@ class FineTuning:
                 "part of what is searched",
             )
         if is_trained:
-            return Decision(True, "validation showed a gain on tubes, and no loss on yes or no")
+            return Decision(True, "validation showed a clear gain and no loss")
         count = int((~np.isnan(self._before.tube_fit)).sum())
         return Decision(False, f"validation (n={count}) showed no clear gain without a loss")
 
@@ -210,7 +210,7 @@ def _decision_on_head(
     if head is None or is_present.all() or not is_present.any():
         return Decision(False, "both training and validation need labels of yes and of no")
     if judged.gains_on_answers() and shown.has_more_right() and not shown.has_loss():
-        return Decision(True, "validation showed a gain on yes or no")
+        return Decision(True, "validation showed a clear gain and no loss")
     return Decision(False, f"validation (n={len(is_present)}) showed no clear gain without a loss")
 
 
@@ -224,7 +224,7 @@ def _is_of_tubes(row: Row) -> bool:
     return row.figure in ("m_tIoU", "m_vIoU")
 
 
-def _mean(values: np.ndarray) -> float | None:
+def _mean(values: Floats) -> float | None:
     return None if np.isnan(values).all() else float(np.nanmean(values))
 
 

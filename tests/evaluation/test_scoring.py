@@ -66,3 +66,25 @@ def test_the_command_scores_an_output_and_names_bad_records(tmp_path):
     assert json.loads(figures)["tables"]["key-frames"][0]["figures"]["m_vIoU"][
         "value"
     ] == pytest.approx(0.5)
+
+
+def test_a_label_without_boxes_counts_for_the_span_and_not_for_viou(tmp_path):
+    output = write_output(tmp_path / "out", [rows_of(n, tubes=[tube(0, 5)]) for n in "abcd"])
+    box, elsewhere = [0.5, 80, 34, 160, 102], [0.5, 200, 34, 300, 102]
+    lines = [
+        {"video": "a", "span_s": [0, 2], "boxes": [box], "group": "mixed"},
+        {"video": "b", "span_s": [0, 1], "group": "mixed"},
+        {"video": "b", "span_s": [0, 4], "group": "spans"},
+        {"video": "c", "span_s": None, "boxes": [box]},
+        {"video": "d", "span_s": None, "boxes": [elsewhere]},
+    ]
+    file = tmp_path / "a.jsonl"
+    file.write_text("\n".join(json.dumps(line | {"sentence": "a cat"}) for line in lines))
+    result = json.loads(run("evaluate", output, "--answers", file, "--json").splitlines()[-1])
+    mixed, spans, overall = (
+        {name: figure["value"] for name, figure in line["figures"].items()}
+        for line in result["tables"]["key-frames"]
+    )
+    assert (mixed["m_tIoU"], mixed["m_vIoU"], mixed["vIoU@0.3"]) == pytest.approx((0.75, 0.5, 1))
+    assert (spans, overall["m_vIoU"]) == ({"m_tIoU": 0.25}, pytest.approx(0.5))
+    assert result["presence"]["found_when_absent"] == 0.5

@@ -69,14 +69,18 @@ def test_a_run_that_is_killed_and_resumed_ends_with_the_same_weights(noise, tmp_
         train("whole", signature="other")
 
 
-def test_widening_the_shipped_model_leaves_its_answers_alone(noise):
+@pytest.mark.parametrize("trust", [None, 1.0])
+def test_widening_the_shipped_model_leaves_its_answers_alone(noise, trust):
     scenes, shipped = (
         list(SimulatedScenes(noise, count=3, seed=0)),
         load_checkpoint(DEFAULT_CHECKPOINT),
     )
     words = {"man": Token("man", "NN"), "red": Token("red", "JJ")}
     wide = starting_model(
-        TrainingConfig(start_from="default"), words, appearance=96, trust=shipped.config.trust
+        TrainingConfig(start_from="default"),
+        words,
+        appearance=96,
+        trust=trust or shipped.config.trust,
     )
     assert (wide.config.appearance, wide.config.vocabulary[-2:]) == (96, ("man", "red"))
     np.testing.assert_allclose(
