@@ -234,10 +234,11 @@ class Exporter:
             )
 
         self._report("Checking the tubes against PyTorch")
-        expected, got = (
-            parity.best_tubes(bundle, engines, self._clips, self._sampling, self._sentences)
-            for engines in (reference, exported)
-        )
+        material = self._clips, self._sampling, self._sentences
+        seen = parity.see(bundle, exported, *material)
+        got = parity.best_tubes(bundle, exported, seen)
+        seen = seen if donor else parity.see(bundle, reference, *material)
+        expected = parity.best_tubes(bundle, reference, seen)
         ious = parity.compare_tubes(expected, got)
         tube_iou = float(np.mean(ious))
         if donor and donor.manifest.parity:  # its own figure has the pretrained graphs' errors

@@ -12,12 +12,13 @@ from grounding.bundles.reference import max_error, relative_errors
 from grounding.bundles.texts import text_encoders
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
-from grounding.evidence.encoding import encode_sentences
+from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.export.shapes import Size, seeded_inputs
 from grounding.graph.windows import WHOLE_VIDEO
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.model.grounder import Trained
+from grounding.regions.values import Regions
 from grounding.search.looking import look_in_process
 from grounding.search.video import in_process, search_video
 from grounding.tubes.joining import TubeLimits, tube_iou
@@ -103,23 +104,32 @@ def compare_tubes(expected: Sequence[Tube], got: Sequence[Tube]) -> list[float]:
     return [tube_iou(a, b) for a, b in zip(expected, got, strict=True) if a.score >= least]
 
 
-def best_tubes(
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What the pretrained graphs make of the sentences, and of each clip."""
+
+    sentences: list[EncodedSentence]
+    clips: list[list[Regions]]
+
+
+def see(
     bundle: Bundle,
     engines: Mapping[GraphName, Engine],
     clips: Sequence[Excerpt],
     sampling: Sampling,
     sentences: Sequence[str],
-) -> list[Tube]:
+) -> Seen:
+    encoders = text_encoders(bundle, engines["text"], engines["sentences"])
+    return Seen(
+        encode_sentences([read_sentence(sentence) for sentence in sentences], encoders),
+        [list(look_in_process(c, sampling, engines["detector"], engines["views"])) for c in clips],
+    )
+
+
+def best_tubes(bundle: Bundle, engines: Mapping[GraphName, Engine], seen: Seen) -> list[Tube]:
     """For each clip and each sentence."""
-    encoders, limits = text_encoders(bundle, engines["text"], engines["sentences"]), TubeLimits()
-    encoded = encode_sentences([read_sentence(sentence) for sentence in sentences], encoders)
     grounder = Trained(bundle.manifest.model, engines["relations"], engines["stgrn"])
-    search = in_process(grounder, encoded, limits)
-    tubes = []
-    for clip in clips:
-        regions = look_in_process(clip, sampling, engines["detector"], engines["views"])
-        found = search_video(
-            regions, dict.fromkeys(range(len(encoded)), WHOLE_VIDEO), search, limits
-        )
-        tubes += [ranked[0] for ranked in found.values()]
-    return tubes
+    ranges, limits = dict.fromkeys(range(len(seen.sentences)), WHOLE_VIDEO), TubeLimits()
+    search = in_process(grounder, seen.sentences, limits)
+    found = (search_video(regions, ranges, search, limits) for regions in seen.clips)
+    return [ranked[0] for of_clip in found for ranked in of_clip.values()]
