@@ -89,6 +89,17 @@ class Comparison:
         """On found less false alarms, which is 0 for always saying yes and for always saying no."""
         return _chance_of(self._answer_gains(), self.units) <= _CHANCE / tries
 
+    def gains_on_scores(self) -> bool:
+        """On the Brier score, which shows a gain with fewer labels than counting answers does.
+
+        Labels at random gain too, as scores go to one half. So the scores must also rank them.
+        """
+        is_present = self.before.is_present
+        before, after = ((o.score - is_present) ** 2 for o in (self.before, self.after))
+        gains = (before - after) / np.where(is_present, is_present.sum(), (~is_present).sum())
+        ranks = any(row.figure == "AUROC" and row.after.low > 0.5 for row in self.rows())
+        return ranks and _chance_of(gains, self.units) <= _CHANCE
+
     def has_more_right(self) -> bool:
         """Has found less false alarms risen at all?"""
         return bool(self._answer_gains().sum() > 1e-9)

@@ -139,7 +139,8 @@ class _Problem:
             pairs = zip(self._shares, self._members, strict=True)
             slopes = np.array([(errors[r] * own[r]) @ self._features[r] for own, r in pairs])
             gradient = (slopes - slopes[:, :1] * origins) * spreads
-            return counts @ self._losses(logits) + flat @ flat / 2, gradient.ravel() + flat
+            loss = counts @ self._losses(logits) + flat @ flat / 2
+            return float(loss), gradient.ravel() + flat
 
         options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-6}
         zeros = np.zeros(origins.size)

@@ -31,7 +31,7 @@ def deal(clips: Sequence[LabelledClip], seed: int) -> NDArray[np.int64]:
     """
     videos = np.unique([clip.video for clip in clips], return_inverse=True)[1]
     groups = videos if videos.max() + 1 >= FOLDS else stretches(clips)
-    answers = defaultdict(set)
+    answers: dict[int, set[bool]] = defaultdict(set)
     for group, clip in zip(groups.tolist(), clips, strict=True):
         answers[group] |= {label.span_s is None for label in clip.labels}
     shuffled = np.random.default_rng(seed).permutation(len(answers)).tolist()

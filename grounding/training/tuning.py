@@ -141,7 +141,7 @@ class FineTuning:
                 "part of what is searched",
             )
         if is_trained:
-            return Decision(True, "validation showed a clear gain and no loss")
+            return Decision(True, "validation showed a gain and no loss")
         count = int((~np.isnan(self._before.tube_fit)).sum())
         return Decision(False, f"validation (n={count}) showed no clear gain without a loss")
 
@@ -209,8 +209,9 @@ def _decision_on_head(
     is_present = shown.before.is_present
     if head is None or is_present.all() or not is_present.any():
         return Decision(False, "both training and validation need labels of yes and of no")
-    if judged.gains_on_answers() and shown.has_more_right() and not shown.has_loss():
-        return Decision(True, "validation showed a clear gain and no loss")
+    has_gain = judged.gains_on_answers() or judged.gains_on_scores()
+    if has_gain and shown.has_more_right() and not shown.has_loss():
+        return Decision(True, "validation showed a gain and no loss")
     return Decision(False, f"validation (n={len(is_present)}) showed no clear gain without a loss")
 
 

@@ -45,3 +45,10 @@ def test_better_tubes_with_more_false_alarms_are_a_loss():
     before, after = outcomes(yes, 1.0 * yes, 0.4), outcomes(yes, 1.0 * (np.arange(12) < 9), 0.9)
     both = Comparison(before, after, np.arange(12))
     assert (both.gains_on_tubes(), both.has_loss()) == (True, True)
+
+
+def test_surer_scores_are_a_gain_only_if_they_tell_yes_from_no():
+    rng, yes = np.random.default_rng(0), np.arange(28) < 10
+    before, noise = outcomes(yes, np.full(28, 0.99)), rng.uniform(0.4, 0.6, 28)
+    assert not Comparison(before, outcomes(yes, noise), np.arange(28)).gains_on_scores()
+    assert Comparison(before, outcomes(yes, noise + 0.2 * yes), np.arange(28)).gains_on_scores()
