@@ -99,7 +99,7 @@ def encode_sentences(readings: Sequence[Reading], encoders: TextEncoders) -> lis
     names = sorted(
         {n for c in clauses for p in _phrases(c) for group in _names(p, has_views) for n in group}
     )
-    vectors = dict(zip(names, _embed_names(names, encoders.phrases), strict=True)) if names else {}
+    vectors = dict(zip(names, embed_names(names, encoders.phrases), strict=True)) if names else {}
     views: dict[str, Vector] = {}
     if encoders.views and clauses:
         texts = sorted({*_ANYONE, *(text for clause in clauses for text in _view_texts(clause))})
@@ -189,7 +189,7 @@ def _denied_text(clause: Clause, denial: Denial) -> str:
     return denial.words if denial.kind == "identity" else f"{clause.text} {denial.words}"
 
 
-def _embed_names(names: Sequence[str], encode: TextEncoder) -> NDArray[np.float32]:
+def embed_names(names: Sequence[str], encode: TextEncoder) -> NDArray[np.float32]:
     """[len(names), D]: the mean over a few prompts, which is steadier than any one."""
     vectors = encode([prompt.format(name) for name in names for prompt in _PROMPTS])
     return np.asarray(vectors.reshape(len(names), len(_PROMPTS), -1).mean(1), np.float32)

@@ -1,4 +1,4 @@
-"""What `grounding train` is told. The defaults are the recipe of the checkpoint that ships."""
+"""What `grounding train` is told. `configs/default.yaml` is the shipped checkpoint's recipe."""
 
 import math
 from typing import Annotated, Literal, Self
@@ -48,6 +48,16 @@ class Simulated(StrictModel):
     test_scenes: PositiveInt = 250
 
 
+class Unlabelled(StrictModel):
+    train: list[str] = Field(default_factory=list)  # beside the sample clips
+    validation: list[str] = Field(min_length=1)
+    teacher: Preset = Preset.ACCURATE  # whose regions give the truth
+    answers: Literal["geometry", "teacher"] = "geometry"
+    joined: PositiveInt = 4  # the most shots in a scene
+    pasted: NonNegativeInt = 2  # the most things put into a shot
+    validation_scenes: PositiveInt = 120
+
+
 class VidSTG(StrictModel):
     train: str
     validation: str
@@ -85,6 +95,7 @@ class TrainingConfig(StrictModel):
     model: ModelConfig = ModelConfig()
     schedule: Schedule = Schedule()
     simulated: Simulated | None = None
+    unlabelled: Unlabelled | None = None
     vidstg: VidSTG | None = None
     labels: OwnLabels | None = None
     visual_genome: VisualGenome | None = None
@@ -94,11 +105,13 @@ class TrainingConfig(StrictModel):
     def _consistent(self) -> Self:
         if self.model.score_heads:
             raise ValueError("model.score_heads comes from training, and cannot be given")
-        sources = [source for source in (self.simulated, self.vidstg, self.labels) if source]
+        sources = list(filter(None, (self.simulated, self.unlabelled, self.vidstg, self.labels)))
         if len(sources) > 1:
-            raise ValueError("give only one of simulated, vidstg and labels")
+            raise ValueError("give only one of simulated, unlabelled, vidstg and labels")
         if not sources:
             self.simulated = Simulated()
+        if self.unlabelled and not self.model.evidence:
+            raise ValueError("unlabelled videos need model.evidence")
         if self.regions.imported and (self.model.evidence or self.start_from or self.simulated):
             raise ValueError(
                 "imported regions cannot be matched with text, so they need labelled videos, "

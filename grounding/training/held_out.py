@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from grounding.bundles.loading import Grounder
 from grounding.errors import InputError
 from grounding.evaluation.figures import summarise
 from grounding.evaluation.scoring import Evaluation, evaluate
@@ -9,8 +10,10 @@ from grounding.evidence.training_free import TrainingFree
 from grounding.model.checkpoint import load_checkpoint
 from grounding.training.answers import ask
 from grounding.training.config import TrainingConfig
+from grounding.training.examples import Scene
 from grounding.training.labelled import Corpus
 from grounding.training.sources import RegionProvider, simulator
+from grounding.training.unlabelled.loading import held_out_scenes
 from grounding.training.validation import as_grounder, measure
 
 
@@ -18,23 +21,16 @@ def score_checkpoint(
     checkpoint: Path, config: TrainingConfig, provider: RegionProvider
 ) -> Evaluation:
     model = load_checkpoint(checkpoint)
-    grounder = as_grounder(model)
+    grounder, seed = as_grounder(model), 4 * config.schedule.seed + 3
     if config.simulated:
         make = simulator(config, config.simulated, provider)
-        seed = 4 * config.schedule.seed + 3
-        scenes = list(
-            make(count=config.simulated.test_scenes, seed=seed, false_share=0, unseen_wordings=True)
+        scenes = make(
+            count=config.simulated.test_scenes, seed=seed, false_share=0, unseen_wordings=True
         )
-        trained, free = (
-            {"unseen scenes and wordings": measure(g, scenes)} for g in (grounder, TrainingFree())
-        )
-        return Evaluation(
-            {
-                "checkpoint": summarise(trained),
-                "training-free": summarise(free),
-                "difference": summarise(trained, free),
-            }
-        )
+        return _against_training_free(grounder, "unseen scenes and wordings", list(scenes))
+    if config.unlabelled:
+        made = held_out_scenes(config, config.unlabelled, provider, seed=seed)
+        return _against_training_free(grounder, "new scenes of the validation videos", made)
     corpus = Corpus(config.model_copy(update={"model": model.config}), provider)
     if not (file := corpus.files.test or corpus.files.validation):
         raise InputError(
@@ -48,3 +44,14 @@ def score_checkpoint(
             f"{checkpoint} was trained on regions of {model.config.appearance} features, not these."
         )
     return evaluate({asked.label.id: asked.answer() for asked in ask(grounder, clips)}, labels)
+
+
+def _against_training_free(grounder: Grounder, group: str, scenes: list[Scene]) -> Evaluation:
+    trained, free = ({group: measure(g, scenes)} for g in (grounder, TrainingFree()))
+    return Evaluation(
+        {
+            "checkpoint": summarise(trained),
+            "training-free": summarise(free),
+            "difference": summarise(trained, free),
+        }
+    )

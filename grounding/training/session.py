@@ -13,11 +13,14 @@ from grounding.training.loop import Trainer, TrainingData, features_in_use, is_e
 from grounding.training.simulator.wording import training_words
 from grounding.training.sources import RegionProvider, simulator
 from grounding.training.starting import starting_model
+from grounding.training.unlabelled.loading import unlabelled_data
+from grounding.training.unlabelled.trust import TrustJudge
 
 _SIMULATED_TRUST = {1: 0.5, 2: 0.25}  # by version of the features
 # Left out of a run's signature: what may change when it resumes, and what older runs lacked.
 _MAY_CHANGE = {
     "output": True,
+    "unlabelled": True,
     "model": {"features_version"},
     "regions": {"index", "address"},
     "schedule": {"workers"},
@@ -26,7 +29,14 @@ _MAY_CHANGE = {
 
 def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
     schedule, features = config.schedule, features_in_use(Path(config.output))
-    if config.simulated:
+    judge = None
+    if config.unlabelled:
+        data = unlabelled_data(config, config.unlabelled, provider)
+        # Given their looks, the model would learn a few clips by heart.
+        model = starting_model(config, {}, appearance=0, trust=1.0)
+        is_fixed = "trust" in config.model.model_fields_set
+        judge = None if is_fixed else TrustJudge(data.validation)
+    elif config.simulated:
         scenes, seed, size = (
             simulator(config, config.simulated, provider),
             4 * schedule.seed,
@@ -50,10 +60,13 @@ def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
         model = STGRN(model.config.model_copy(update={"features_version": features}))
     torch.set_num_threads(max(torch.get_num_threads() - schedule.workers, 1))
     identity = f"{config.model_dump_json(exclude=_MAY_CHANGE)} {model.config} {len(data.scenes)}"  # type: ignore[arg-type]
+    if config.unlabelled:
+        identity += config.unlabelled.model_dump_json()
     return Trainer(
         model,
         data,
         schedule,
         Path(config.output),
         signature=hashlib.sha256(identity.encode()).hexdigest(),
+        judge=judge,
     )

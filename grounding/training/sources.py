@@ -25,10 +25,10 @@ class RegionProvider:
     encoders: Callable[[], TextEncoders]
 
     def regions_of(
-        self, videos: Sequence[Location], config: TrainingConfig
+        self, videos: Sequence[Location], config: TrainingConfig, preset: Preset | None = None
     ) -> dict[Location, IndexEntry | str]:
         folder = config.regions.index or f"{config.output}/index"
-        return self.index(videos, folder, config.regions.preset, config.model.stride)
+        return self.index(videos, folder, preset or config.regions.preset, config.model.stride)
 
 
 def simulator(

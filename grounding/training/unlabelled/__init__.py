@@ -1,0 +1,1 @@
+"""Scenes made from real video that nobody has labelled."""

@@ -1,0 +1,36 @@
+"""What a costlier preset answers, with no training, as the truth for a cheaper one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from grounding.evidence.encoding import EncodedSentence
+from grounding.evidence.training_free import TrainingFree
+from grounding.geometry import interpolate
+from grounding.graph.linking import Graph
+from grounding.regions.values import Regions
+from grounding.training.unlabelled.values import Statement, Thing
+from grounding.tubes.selection import Selector
+
+# What boxes cannot show, and only views can.
+ACTIONS = tuple(
+    f"the person is {action}"
+    for action in "standing sitting lying walking running bending kneeling talking eating".split()
+)
+_SURE_ABOVE = 0.5  # the teacher's score
+_RIVALS = 2  # a second occurrence shows that a sentence has no one answer
+
+
+def taught_things(
+    teacher: Graph, student: Regions, sentences: Mapping[str, EncodedSentence]
+) -> list[Thing]:
+    """A thing for each occurrence that the teacher finds, on the student's frames."""
+    selector, things = Selector(teacher), []
+    scored = TrainingFree().score(teacher, list(sentences.values()))
+    for sentence, scores in zip(sentences, scored, strict=True):
+        for tube in selector.tubes(scores, most=_RIVALS):
+            start, end = np.searchsorted(student.times_s, [tube.start_s, tube.end_s]).tolist()
+            if tube.score > _SURE_ABOVE and end > start:
+                boxes = interpolate(student.times_s, tube.times_s, tube.boxes_xyxy)
+                things.append(Thing(boxes, [Statement(sentence, start, end)]))
+    return things
