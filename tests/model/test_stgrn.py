@@ -80,7 +80,7 @@ def test_a_checkpoint_comes_back_as_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "cause"), [({"format_version": "2"}, "Upgrade"), (None, "not a checkpoint")]
+    ("header", "cause"), [({"format_version": "3"}, "Upgrade"), (None, "not a checkpoint")]
 )
 def test_a_foreign_or_newer_checkpoint_is_refused(tmp_path, header, cause):
     save_file({"x": torch.zeros(1)}, tmp_path / "a.safetensors", header)

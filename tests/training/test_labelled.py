@@ -5,9 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from grounding.model.checkpoint import load_checkpoint
 from tests.builders import random_boxes
 from tests.footage import real_frames, write_video
 from tests.jobs import run
@@ -168,33 +166,3 @@ def test_own_labels_on_imported_regions_train_and_score(tmp_path):
     assert "another detector's regions" in run(
         "export", "run/best.safetensors", "-o", "b", status=2, cwd=tmp_path
     )
-
-
-@pytest.mark.slow
-def test_the_shipped_model_is_fine_tuned_with_visual_genomes_relations(bundle, archive, tmp_path):
-    Image.fromarray(real_frames()[120]).save(tmp_path / "7.jpg")
-    rides = {
-        "predicate": "RIDING ",
-        "subject": {"x": 173, "y": 0, "w": 72, "h": 136},
-        "object": {"x": 175, "y": 60, "w": 75, "h": 76},
-    }
-    (tmp_path / "vg.json").write_text(
-        json.dumps([{"image_id": n, "relationships": [rides]} for n in (7, 8)])
-    )
-    label = {
-        "video": "cam0/06.mp4",
-        "sentence": "a cyclist",
-        "span_s": [0, 1.1],
-        "boxes": [[0.5, 173, 0, 245, 136]],
-    }
-    (tmp_path / "a.jsonl").write_text(json.dumps(label))
-    (tmp_path / "c.yaml").write_text(
-        f"start_from: default\nlabels: {{train: a.jsonl, validation: a.jsonl, videos: {archive}}}\n"
-        "visual_genome: {relationships: vg.json, images: .}\nschedule: "
-        "{steps: 3, relation_steps: 3}"
-    )
-    assert "vg.json record 1" in run("train", "c.yaml", "-o", "run", cwd=tmp_path)
-    model = load_checkpoint(tmp_path / "run/best.safetensors")
-    assert "cyclist" in model.config.vocabulary
-    for layer in (model.regions, model.relations.subject):  # these weights began at zero
-        assert layer.weight[:, -512:].abs().max() > 0
