@@ -17,6 +17,8 @@ from grounding.geometry import Floats
 from grounding.graph.linking import Graph
 from grounding.graph.windows import Window
 from grounding.language.lexicon import PLACES
+from grounding.model.grounder import Trained
+from grounding.model.score_head import added_weights
 from grounding.regions.kinds import KINDS
 from grounding.search.first_stage import FirstStage
 from grounding.search.video import GraphAsker
@@ -31,6 +33,8 @@ class SentenceQuestion:
     def __init__(self, encoded: EncodedSentence, grounder: Grounder, limits: TubeLimits) -> None:
         self._encoded, self._ask = encoded, GraphAsker(grounder, limits)
         self._ask_alone = GraphAsker(grounder, replace(limits, only_found=True))
+        heads = grounder.config.score_heads if isinstance(grounder, Trained) else ()
+        self._added = added_weights(heads, encoded)
 
     def estimates(self, stage: FirstStage) -> Floats:
         """The score's own model on each row. Constraints are left out, and only lower a score."""
@@ -72,7 +76,10 @@ class SentenceQuestion:
             action=encoded.meaning.is_action * is_person,
             partner=stage.to_rows(np.clip(partner, *PARTNER_RANGE)),
         )
-        return terms @ fitted_weights()
+        logits = terms @ fitted_weights()
+        if added := self._added:  # a row's view is the mean of its frame's and its region's
+            logits += terms @ added.terms + stage.products("view", added.frame + added.region)
+        return logits
 
 
 def _view_logits(stage: FirstStage, text: Vector) -> Floats:
