@@ -65,7 +65,9 @@ class InstantStages(Actor):
     def label(self, window: None) -> None:
         pass
 
-    def prepare(self, graph: None, queries: list[int], range_s: object) -> tuple[list[int], None]:
+    def prepare(
+        self, graph: None, queries: list[int], range_s: object, wrong: object
+    ) -> tuple[list[int], None]:
         return queries, None
 
     def ground(self, *_: object) -> None:

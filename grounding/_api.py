@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, Literal
 
@@ -11,6 +12,9 @@ import pyarrow as pa
 from grounding.bundles.loading import Models, load_models
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
+from grounding.corrections.lessons import Learner
+from grounding.corrections.sources import source_videos
+from grounding.corrections.verdicts import read_verdicts
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoders, encode_sentences
 from grounding.export.default import no_display
@@ -32,6 +36,7 @@ from grounding.search.gate import TubeCheck
 from grounding.search.listing import index_in_process
 from grounding.search.looking import DetectStage, look_in_process
 from grounding.search.video import in_process, search_video
+from grounding.tubes.pins import Pins
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
@@ -50,6 +55,7 @@ def ground(
     top_k: int | Literal["all"] = 1,
     threshold: float = 0.5,
     index: PathLike | None = None,
+    corrections: PathLike | None = None,
 ) -> pa.Table:
     """Ground sentences in one video, in this process and with no Ray.
 
@@ -62,6 +68,7 @@ def ground(
         top_k: How many separate occurrences each sentence gets. "all" gives those that are found.
         threshold: The score, from 0 to 1, that counts as found.
         index: An index's folder. What it has of the video is used, and what it lacks is added.
+        corrections: A file of verdicts on this video, or on others that the index has.
 
     Returns:
         A table with the columns of a job's `tubes`. Each sentence has at least a rank-1 row.
@@ -78,6 +85,7 @@ def ground(
         "top_k": top_k,
         "threshold": threshold,
         "index": _text(index),
+        "corrections": _text(corrections),
     }
     spec = make_spec(None, sources=_text(video), output="unused", sentences=sentences, **settings)
     queries = read_queries([query.sentence for query in spec.sentences], None)
@@ -88,15 +96,26 @@ def ground(
     for query in queries:
         if words := ignored_words(query.reading, has_views=models.viewer is not None):
             warnings.warn(describe_ignored(query.sentence, words), stacklevel=2)
-    search = in_process(
-        models.grounder, encode_sentences([query.reading for query in queries], encode), spec.limits
-    )
+    encoded = encode_sentences([query.reading for query in queries], encode)
     sampling, ranges = chosen.sampling(spec.preset), dict(enumerate(q.range_s for q in queries))
 
     def look(chunks: Iterable[FrameChunk], stored: DetectStage | None) -> Iterable[Regions]:
         return look_in_process(chunks, sampling, models.detector, models.viewer, stored)
 
-    if spec.index:
+    search = in_process(models.grounder, encoded, spec.limits)
+    if spec.corrections:
+        with source_videos([file], spec, chosen, look) as videos:
+            verdicts = read_verdicts(spec.corrections, videos, [q.sentence for q in queries])
+            own, pins = videos.find(file.address), {}
+            entry = own.entry()
+            for number, query in enumerate(queries):
+                learner = Learner(query.sentence, encoded[number], models.grounder)
+                lesson = learner.learn(verdicts.on(query.sentence), verdicts.notes)
+                pins[number] = lesson.pins.get(own.content_hash(), Pins())
+                encoded[number] = replace(lesson.sentence, ruled_out=pins[number].wrong)
+            search, facts = in_process(models.grounder, encoded, spec.limits), entry.facts
+            tubes = search_video(entry.chunks(), ranges, search, spec.limits, pins)
+    elif spec.index:
         entry = index_in_process(file, chosen.index(spec.index, spec.preset), look, spec.segment_s)
         tubes, facts = search_video(entry.chunks(), ranges, search, spec.limits), entry.facts
     else:
@@ -127,7 +146,7 @@ def run_job(
         sources: Files, folders, globs, or `s3://` or `gs://` URIs.
         sentences: Asked of every video. Leave it out to give a file as `queries`.
         output: The folder or URI for the results. A job that was begun there resumes.
-        **options: Any other key of a job spec, such as `index`, `preset` or `top_k`.
+        **options: Any other key of a job spec, such as `index`, `corrections` or `top_k`.
 
     Returns:
         How many videos ended in each status. Failed videos raise nothing, so check the counts.

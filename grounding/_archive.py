@@ -10,6 +10,7 @@ import pyarrow as pa
 from PIL import Image
 
 from grounding._searcher import Asked, Searcher
+from grounding.corrections.files import CorrectionFiles
 from grounding.errors import InputError
 from grounding.export.default import no_display
 from grounding.language.explaining import ignored_words
@@ -30,15 +31,22 @@ class Archive:
     Args:
         index: The index's folder or URI.
         model: A bundle's path or URI, or "training-free". By default, the shipped model.
+        corrections: A file of verdicts, which their sentences learn from. Each search takes in
+            what has changed in it.
 
     Raises:
         InputError: The folder holds no video that was indexed with this model's detector.
     """
 
     def __init__(
-        self, index: str | os.PathLike[str], *, model: str | os.PathLike[str] | None = None
+        self,
+        index: str | os.PathLike[str],
+        *,
+        model: str | os.PathLike[str] | None = None,
+        corrections: str | os.PathLike[str] | None = None,
     ) -> None:
         self._searcher = Searcher(os.fspath(index), os.fspath(model) if model else None, no_display)
+        self._corrections = _files(corrections)
         show_hits_in_notebooks()
 
     def search(
@@ -53,6 +61,7 @@ class Archive:
         zone: Sequence[float] | None = None,
         top_k: int | Literal["all"] | None = None,
         threshold: float = 0.5,
+        corrections: str | os.PathLike[str] | None = None,
     ) -> pa.Table:
         """The best hits of a sentence or an example. A notebook shows them as pictures.
 
@@ -66,6 +75,7 @@ class Archive:
             zone: Only things whose middle enters (x1, y1, x2, y2), in fractions of the picture.
             top_k: The most hits from one video, or "all". By default, the best of each moment.
             threshold: The score, from 0 to 1, that counts as found.
+            corrections: A file of verdicts for this search, in place of the archive's own.
 
         Returns:
             A table with the columns of a job's `tubes`, best first. It holds only what was found.
@@ -80,5 +90,15 @@ class Archive:
             if words := ignored_words(read.reading, has_views=self._searcher.has_views):
                 warnings.warn(describe_ignored(read.sentence, words), stacklevel=2)
         limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
-        hits = self._searcher.hits(query, filters=Filters.of(videos, since, until, zone), **limits)
+        filters, files = Filters.of(videos, since, until, zone), _files(corrections)
+        if files and sentence is None:
+            raise InputError("corrections are verdicts on sentences, so they cannot go with like=.")
+        files = files or self._corrections
+        hits = self._searcher.hits(query, filters=filters, corrections=files, **limits)
+        if files and sentence and not (verdicts := self._searcher.verdicts(files)).on(sentence):
+            verdicts.note_unasked([sentence])
         return pa.Table.from_pylist(hits, TUBES)
+
+
+def _files(corrections: str | os.PathLike[str] | None) -> CorrectionFiles:
+    return CorrectionFiles(os.fspath(corrections) if corrections else None)

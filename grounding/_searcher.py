@@ -4,6 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -13,13 +14,15 @@ from PIL import Image
 from grounding.bundles.loading import Grounder, graph_opener
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
+from grounding.corrections.files import CorrectionFiles
+from grounding.corrections.lessons import Learner
+from grounding.corrections.verdicts import Notes, Verdict, Verdicts
+from grounding.corrections.videos import VideoFinder, catalogued
 from grounding.engines.base import Engine
 from grounding.errors import InputError
 from grounding.evidence.encoding import TextEncoders, encode_sentences
-from grounding.evidence.training_free import TrainingFree
 from grounding.export.default import StepDisplay
 from grounding.io.storage import Location
-from grounding.model.grounder import Trained
 from grounding.planning.models import ChosenModel, choose_model, stored_index
 from grounding.planning.queries import read_queries
 from grounding.regions.catalogue import FOLDER, CatalogueVideo, catalogue_of
@@ -37,13 +40,31 @@ _REMEMBERED = 8  # questions whose work is kept
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class _Taught:
+    """A sentence's verdicts, as a key to the work that was done with them."""
+
+    digests: tuple[str, ...]
+    verdicts: list[Verdict] = field(compare=False)
+    notes: Notes = field(compare=False)
+
+
 class Searcher:
     """Any thread may call it. Each call first takes in what jobs have added to the index."""
 
-    def __init__(self, index: str, model: str | None, display: StepDisplay) -> None:
+    def __init__(
+        self,
+        index: str,
+        model: str | None,
+        display: StepDisplay,
+        corrections: CorrectionFiles | None = None,
+    ) -> None:
         self._model_name, self._display, self._lock = model, display, threading.RLock()
         self._index = stored_index(model, index)
         self._catalogue, self.has_views = catalogue_of(self._index), bool(self._index.views_hash)
+        self._corrections = corrections or CorrectionFiles()
+        self._finder: tuple[object, VideoFinder] | None = None
+        self._learner = lru_cache(_REMEMBERED)(self._new_learner)
         self._inquiry = lru_cache(_REMEMBERED)(self._new_inquiry)
         if not self._catalogue.exists():
             raise InputError(_why_empty(Location.parse(index)))
@@ -52,6 +73,21 @@ class Searcher:
         for encoder in filter(None, (self._encoders.phrases, self._encoders.views)):
             encoder([uuid.uuid4().hex[:8]])  # one that is not in the cache of texts
         self.hits("a person", limit=1)
+        for sentence in (verdicts := self.verdicts()).sentences:
+            verdicts.on(sentence)  # which names those that match no video
+
+    def verdicts(self, corrections: CorrectionFiles | None = None) -> Verdicts:
+        """As the files have them now. By default, the searcher's own files."""
+        with self._lock:
+            videos = self.videos()
+            if self._finder is None or self._finder[0] is not videos:
+                # A video that has been indexed at two places answers to both.
+                known = catalogued(
+                    self._index, [*videos.values(), *self._catalogue.videos.values()]
+                )
+                advice = "it must be in the index: run `grounding index` on it"
+                self._finder = videos, VideoFinder(known, advice=advice)
+            return (corrections or self._corrections).verdicts(self._finder[1])
 
     def videos(self) -> Mapping[str, CatalogueVideo]:
         """By id."""
@@ -67,6 +103,7 @@ class Searcher:
         filters: Filters = NO_FILTERS,
         threshold: float = 0.5,
         top_k: int | Literal["all"] | None = None,
+        corrections: CorrectionFiles | None = None,
     ) -> list[Hit]:
         """Best first. A larger limit goes on from the work done for a smaller one.
 
@@ -78,7 +115,8 @@ class Searcher:
                 question = ExampleQuestion.of_picture(query, *self._image_models)
                 inquiry, names = Inquiry(question, *limits), ("like", "like the picture")
             else:
-                inquiry, names = self._inquiry(query, *limits)
+                taught = self._taught(query, corrections or self._corrections)
+                inquiry, names = self._inquiry(query, *limits, taught)
             # Only now: the vectors then fill the memory that loading the text models has freed.
             self._note_filters(filters)
             findings = self._warm.search(inquiry, limit, filters)
@@ -86,17 +124,30 @@ class Searcher:
             log.warning("only the likeliest parts were searched; a larger limit searches more")
         return [hit_of(found.video, *names, found.rank, found.tube) for found in findings.tubes]
 
+    def _taught(self, query: str | Like, corrections: CorrectionFiles) -> _Taught:
+        if isinstance(query, Like) or not corrections:
+            return _Taught((), [], Notes())
+        self._learner(query)  # the text models are loaded before the vectors
+        verdicts = self.verdicts(corrections)
+        own = verdicts.on(query)
+        return _Taught(tuple(verdict.digest for verdict in own), own, verdicts.notes)
+
+    def _new_learner(self, sentence: str) -> Learner:
+        (read,) = read_queries([sentence], None)
+        (encoded,) = encode_sentences([read.reading], self._encoders)
+        return Learner(read.sentence, encoded, self._grounder)
+
     def _new_inquiry(
-        self, query: str | Like, limits: TubeLimits, one_a_moment: bool
+        self, query: str | Like, limits: TubeLimits, one_a_moment: bool, taught: _Taught
     ) -> tuple[Inquiry, tuple[str, str]]:
         """With its `query_id` and `sentence`."""
         if isinstance(query, Like):
             words = f"like {query.video_id} at {clock(query.time_s)}"
             return Inquiry(self._like(query), limits, one_a_moment), ("like", words)
         (read,) = read_queries([query], None)
-        (encoded,) = encode_sentences([read.reading], self._encoders)
-        question = SentenceQuestion(encoded, self._grounder, limits)
-        return Inquiry(question, limits, one_a_moment), (read.id, read.sentence)
+        lesson = self._learner(query).learn(taught.verdicts, taught.notes)
+        question = SentenceQuestion(lesson.sentence, self._grounder, limits)
+        return Inquiry(question, limits, one_a_moment, lesson.pins), (read.id, read.sentence)
 
     def _like(self, like: Like) -> ExampleQuestion:
         self._require_views()
@@ -143,10 +194,7 @@ class Searcher:
 
     @cached_property
     def _grounder(self) -> Grounder:
-        if (config := self._model.stgrn) is None:
-            return TrainingFree()
-        open_graph = graph_opener(self._model.bundle, EngineName.ONNX_CPU, threads=1)
-        return Trained(config, open_graph("relations"), open_graph("stgrn"))
+        return self._model.grounder_on_cpu()
 
     @cached_property
     def _image_models(self) -> tuple[Engine, Engine]:

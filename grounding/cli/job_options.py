@@ -1,4 +1,4 @@
-"""The options that `run` and `index` share."""
+"""The options that several commands share."""
 
 from typing import Annotated
 
@@ -13,6 +13,10 @@ Sources = Annotated[
 Job = Annotated[str | None, Option(metavar="SPEC.yaml", help="A job spec. Flags override it.")]
 Model = Annotated[
     str | None, Option(metavar="BUNDLE|training-free", help="Default: the shipped STGRN.")
+]
+Corrections = Annotated[
+    str | None,
+    Option(metavar="LABELS.jsonl", help="Verdicts on hits, which their sentences learn from."),
 ]
 PresetOption = Annotated[Preset | None, Option(help="Default: balanced.")]
 Engine = Annotated[EngineName | None, Option(help="Default: auto, the fastest that works.")]

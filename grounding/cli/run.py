@@ -29,6 +29,7 @@ def run(
         str | None, Option("--output", "-o", metavar="OUT", help="Running again resumes it.")
     ] = None,
     job: options.Job = None,
+    corrections: options.Corrections = None,
     model: options.Model = None,
     preset: options.PresetOption = None,
     engine: options.Engine = None,
@@ -74,6 +75,7 @@ def run(
         sentences=query or None,
         queries=queries,
         output=output,
+        corrections=corrections,
         model=model,
         preset=preset,
         engine=engine,

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from grounding.cli.exporting import Format, choose_format, write_hits
-from grounding.cli.job_options import Model
+from grounding.cli.job_options import Corrections, Model
 from grounding.cli.terminal import Verbose, start_logging
 from grounding.errors import InputError
 
@@ -36,6 +36,7 @@ def search(
         Option(metavar="N|all", help="Hits from one video. Default: the best of each moment."),
     ] = None,
     threshold: Annotated[float, Option(metavar="X", help="The score that counts as found.")] = 0.5,
+    corrections: Corrections = None,
     model: Model = None,
     form: Annotated[
         Format | None, Option("--format", help="Default: by the suffix of -o, else table.")
@@ -47,9 +48,12 @@ def search(
     start_logging(verbose)
     if bool(query) == bool(like):
         raise InputError("give either a sentence with -q, or a picture with --like.")
+    if like and corrections:
+        raise InputError("--corrections are verdicts on sentences, so they cannot go with --like.")
     form = choose_format(form, output)
     from grounding._searcher import Asked, Searcher
     from grounding.cli.displays import print_hits, step_display
+    from grounding.corrections.files import CorrectionFiles
     from grounding.planning.ignored import check_ignored
     from grounding.planning.queries import read_queries
     from grounding.planning.search_request import read_example, read_limits
@@ -59,9 +63,11 @@ def search(
     limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
     queries = read_queries(query, None) if query else []
     asked: list[Asked] = [read.sentence for read in queries] or [read_example(like)]
-    searcher = Searcher(index, model, step_display)
+    searcher = Searcher(index, model, step_display, CorrectionFiles(corrections))
     check_ignored(queries, has_views=searcher.has_views, strict=False)
     hits = [hit for item in asked for hit in searcher.hits(item, filters=filters, **limits)]
+    if corrections:
+        searcher.verdicts().note_unasked(read.sentence for read in queries)
     if form is not Format.TABLE:
         write_hits(hits, form, output)
         return

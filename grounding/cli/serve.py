@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from grounding.cli.job_options import Corrections
 from grounding.cli.results import Source
 from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import InputError
 
 if TYPE_CHECKING:
+    from grounding.corrections.files import CorrectionFiles
     from grounding.report.review.sources import IndexSource
 
 
@@ -30,11 +32,13 @@ def serve(
     model: Annotated[
         str | None, Option(metavar="BUNDLE", help="For --index. Default: the shipped.")
     ] = None,
+    corrections: Corrections = None,
     source: Source = None,
     verbose: Verbose = False,
 ) -> None:
     """Search an index, or review a job's hits, in a browser."""
     start_logging(verbose)
+    from grounding.corrections.files import CorrectionFiles
     from grounding.io.storage import Location
     from grounding.report.review.guard import Access
     from grounding.report.review.listening import listen, page_address, serve_forever
@@ -49,12 +53,15 @@ def serve(
         raise InputError("--source is for a job's output. Run `grounding index` on the new place.")
     if folder and model:
         raise InputError("--model is for --index: a job's output already has its answers.")
+    if folder and corrections:
+        raise InputError("--corrections is for --index: a job's output already has its answers.")
     job = OutputFolder.of_job(folder) if folder else None
     store = VerdictStore(
         Location.parse(labels) if labels else Location.parse(place) / "labels.jsonl"
     )
+    files = CorrectionFiles(corrections, marks=store.file)
     with listen(host, port) as listener:
-        hits = OutputSource(job, source or []) if job else _warm_index(place, model)
+        hits = OutputSource(job, source or []) if job else _warm_index(place, model, files)
         access = Access.of(host, listener.getsockname()[0], os.environ.get("GROUNDING_TOKEN"))
 
         def ready() -> None:
@@ -64,13 +71,13 @@ def serve(
         serve_forever(review_app(hits, store, access), listener, ready)
 
 
-def _warm_index(index: str, model: str | None) -> "IndexSource":
+def _warm_index(index: str, model: str | None, files: "CorrectionFiles") -> "IndexSource":
     from grounding._searcher import Searcher
     from grounding.cli.displays import step_display
     from grounding.io.storage import Location, printable
     from grounding.report.review.sources import IndexSource
 
-    searcher = Searcher(index, model, step_display)
+    searcher = Searcher(index, model, step_display, files)
     print("Loading the models", file=sys.stderr)
     searcher.warm_up()
-    return IndexSource(printable(Location.parse(index).name), searcher)
+    return IndexSource(printable(Location.parse(index).name), searcher, learns=True)

@@ -4,12 +4,16 @@ from typing import Annotated
 
 from typer import Argument
 
+from grounding.cli.job_options import Corrections
 from grounding.cli.jobs import Address
 from grounding.cli.terminal import Verbose, start_logging
 
 
 def submit(
-    spec: Annotated[str, Argument(metavar="SPEC.yaml")], address: Address, verbose: Verbose = False
+    spec: Annotated[str, Argument(metavar="SPEC.yaml")],
+    address: Address,
+    corrections: Corrections = None,
+    verbose: Verbose = False,
 ) -> None:
     """Start a job on a Ray cluster, and print its id. A spec with no sentences fills its index."""
     start_logging(verbose)
@@ -18,7 +22,7 @@ def submit(
 
     keys = {key for key, value in read_yaml(spec).items() if value}
     only_indexes = "index" in keys and not keys & {"sentences", "queries"}
-    checked = make_spec(spec, index_only=only_indexes or None)
+    checked = make_spec(spec, index_only=only_indexes or None, corrections=corrections)
     from grounding.pipeline import submission
 
     print(submission.submit(checked, address))

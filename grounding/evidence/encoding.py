@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from grounding.evidence.adaptation import Adaptation
 from grounding.language.lexicon import ADJECTIVES, CLOSED_CLASS, WORN_ON
 from grounding.language.meaning import Meaning, interpret
 from grounding.language.values import Clause, Denial, Parse, Phrase, Reading
+from grounding.tubes.pins import Extent
 
 Vector = NDArray[np.float32]
 TextEncoder = Callable[[Sequence[str]], NDArray[np.float32]]
@@ -76,6 +78,8 @@ class EncodedSentence:
     alternatives: tuple[EncodedClause, ...]
     is_english: bool
     anyone: tuple[Vector, ...]  # the views of plain words for people, which a role must beat
+    adaptation: Adaptation | None = None  # what its verdicts have taught
+    ruled_out: tuple[Extent, ...] = ()  # its wrong hits in the video that is being asked
 
     @property
     def clauses(self) -> list[EncodedClause]:

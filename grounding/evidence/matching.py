@@ -1,6 +1,6 @@
 """The evidence: all that the two models, geometry and logic say of a sentence in a window."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import reduce
 
 import numpy as np
@@ -25,6 +25,8 @@ _VIEW_WEIGHT = 0.25  # of views against the detector, in telling look-alikes apa
 _FOREIGN_VIEW_WEIGHT = 1.0  # the same where the detector cannot read the sentence
 _ACTION_DROP, _ACTION_SHARPNESS = 1.5, 3.0  # an action ends where its view falls this far at least
 _ANYTHING = 3.0  # of a sentence that only denies, before its denials are judged
+_TAUGHT_WEIGHT = 0.5  # of what verdicts have taught, in choosing among regions
+_RULED_OUT = 1e-6  # the `logic` of a wrong hit
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,8 @@ def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
         )
         return _where(a >= b, first, second)
 
-    return reduce(better, (_in_any_light(matcher, sentence, c) for c in sentence.alternatives))
+    evidence = reduce(better, (_in_any_light(matcher, sentence, c) for c in sentence.alternatives))
+    return _corrected(matcher.graph, sentence, evidence)
 
 
 def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
@@ -74,14 +77,30 @@ def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floa
     It takes a small part of the time of the whole evidence. With no views there is none.
     """
     scores, identities = [], []
+    taught = sentence.adaptation.logits(matcher.graph) if sentence.adaptation else 0
     for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
         match = match_clause(matcher, clause, is_english=sentence.is_english)
         if match.views is None or clause.clause.is_anything:
             return None
         presence = presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
-        scores.append(sigmoid(presence) * highest_probability(matcher.graph, match))
+        scores.append(sigmoid(presence + taught) * highest_probability(matcher.graph, match))
         identities.append(match.identity)
     return reduce(np.maximum, scores), reduce(np.maximum, identities)
+
+
+def _corrected(graph: Graph, sentence: EncodedSentence, evidence: Evidence) -> Evidence:
+    """A wrong hit is denied like any other thing, so that the next best object takes its place."""
+    if adaptation := sentence.adaptation:
+        # Looks tell which thing is meant, but not who acts: on the archive set, choosing actors by
+        # them, or anything by its change, raised false alarms.
+        weight = 0 if sentence.meaning.is_action else _TAUGHT_WEIGHT
+        view = evidence.view + weight * track_mean(graph, adaptation.of_looks(graph))
+        presence = evidence.presence + adaptation.logits(graph)
+        evidence = replace(evidence, view=view, presence=presence)
+    for extent in sentence.ruled_out:
+        if (held := extent.holds(graph.regions.times_s, graph.regions.boxes_xyxy)).any():
+            evidence = replace(evidence, logic=np.where(held, _RULED_OUT, evidence.logic))
+    return evidence
 
 
 def _in_any_light(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:

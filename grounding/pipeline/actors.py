@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -21,6 +22,7 @@ from grounding.pipeline.messages import ActorInfo, ActorReport, ActorSettings, M
 from grounding.pipeline.stopwatch import Stopwatch
 from grounding.regions.values import Regions
 from grounding.search.asking import Asker, Prepared
+from grounding.tubes.pins import Extent
 from grounding.tubes.values import Tube
 
 if TYPE_CHECKING:
@@ -154,10 +156,15 @@ class LinkActor(Actor):
             return graph, self._asker.window_inputs(graph)
 
     def prepare(
-        self, graph: Graph, queries: list[int], range_s: TimeRange
+        self,
+        graph: Graph,
+        queries: list[int],
+        range_s: TimeRange,
+        wrong: Mapping[int, tuple[Extent, ...]],
     ) -> tuple[Prepared, list[Arrays]]:
         with self._stopwatch.timing("evidence", batch=len(queries)):
-            return self._asker.prepare(graph, [self._encoded[n] for n in queries], range_s)
+            sentences = [replace(self._encoded[n], ruled_out=wrong.get(n, ())) for n in queries]
+            return self._asker.prepare(graph, sentences, range_s)
 
 
 class SelectActor(Actor):

@@ -17,6 +17,7 @@ from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
 from grounding.pipeline.cataloguing import Cataloguer
 from grounding.pipeline.cluster import connect
+from grounding.pipeline.correcting import JobCorrections, PinsByVideo
 from grounding.pipeline.messages import ActorInfo, ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.progress import Progress, ProgressTracker
@@ -71,7 +72,10 @@ class Job:
         planner: Planner,
         model: ChosenModel,
         on_progress: Callable[[Progress], None],
+        corrections: JobCorrections | None = None,
     ) -> None:
+        self._corrections = corrections
+        self._corrections_used = corrections.record() if corrections else None
         self._spec, self._planner, self._on_progress = spec, planner, on_progress
         self._model, self._bundle, self._sampling = model, model.bundle, model.sampling(spec.preset)
         self._metrics, self._lease = Metrics(), Lease(planner.folder.location)
@@ -84,8 +88,10 @@ class Job:
     def run(self) -> JobSummary:
         spec, metrics, lease = self._spec, self._metrics, self._lease
         self._planner.check_model(self._model.hash)
+        self._planner.check_corrections(self._corrections_used)
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
             earlier_model = self._planner.check_model(self._model.hash)
+            self._planner.check_corrections(self._corrections_used)
             plan = self._planner.plan()
             earlier = self._planner.folder.job() or {}
             self._engines, self._decoders = earlier.get("engines", {}), earlier.get("decoders", {})
@@ -145,6 +151,9 @@ class Job:
             encoded = self._encoded(plan, tracker.now([], Counter()))
         if self._signal:
             return
+        pins = PinsByVideo()
+        if self._corrections:
+            encoded, pins = self._corrections.learn(encoded)
         with connect(spec.address) as environment, self._noting_signals():
             import ray  # only now: see `cluster`
 
@@ -159,7 +168,7 @@ class Job:
                 )
             pools = ActorPools(
                 spec.pools,
-                self._settings(environment),
+                replace(self._settings(environment), pins=pins),
                 # Only a private Ray has an environment.
                 self._source(shares_machine=bool(environment), use_gpus=use_gpus),
                 ray.put(encoded),
@@ -237,7 +246,7 @@ class Job:
         spec = self._spec
         places = {
             key: str(Location.parse(value))
-            for key in ("output", "queries", "index", "videos")
+            for key in ("output", "queries", "index", "videos", "corrections")
             if (value := getattr(spec, key))
         }
         sources = {"sources": [str(Location.parse(source)) for source in spec.sources]}
@@ -247,6 +256,7 @@ class Job:
             "spec": spec.model_dump(mode="json") | places | sources,
             "bundle_hash": self._bundle.manifest.hash,
             "model_hash": self._model.hash,
+            "corrections": self._corrections_used,
             "engine": next(reversed(self._engines), None),
             "engines": self._engines,
             "decoders": self._decoders,

@@ -8,6 +8,7 @@ from grounding.choices import Decoder, EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
 from grounding.export.default import StepDisplay
+from grounding.pipeline.correcting import job_corrections
 from grounding.pipeline.job import Job, JobSummary
 from grounding.pipeline.progress import Progress
 from grounding.planning.models import choose_model
@@ -28,5 +29,5 @@ def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisp
     if on_cpu and spec.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA):
         raise InputError(f"the {spec.engine} engine needs a GPU, and use_gpus is false.")
     model = choose_model(spec.model, EngineName.ONNX_CPU if on_cpu else spec.engine, steps)
-    with display() as show:
-        return Job(spec, planner, model, show).run()
+    with job_corrections(spec, planner, model) as corrections, display() as show:
+        return Job(spec, planner, model, show, corrections).run()

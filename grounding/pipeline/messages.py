@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from grounding.choices import Decoder, EngineName
 from grounding.io.storage import Location
 from grounding.tubes.joining import TubeLimits
+from grounding.tubes.pins import Pins
 from grounding.video.content import Content
 from grounding.video.finding import VideoFile
 from grounding.video.segments import Span
@@ -38,6 +39,7 @@ class ActorSettings:
     # If so, the user asked for no index, and each long video has its own in a folder of this one.
     is_index_private: bool
     environment: dict[str, str] = field(default_factory=dict)
+    pins: dict[str, dict[str, Pins]] = field(default_factory=dict)  # by content hash and sentence
 
 
 @dataclass(frozen=True, slots=True)

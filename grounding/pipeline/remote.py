@@ -15,6 +15,7 @@ from grounding.engines.base import Arrays, Names
 from grounding.io.storage import Location
 from grounding.pipeline.messages import Handle, StageActors
 from grounding.search.video import Question
+from grounding.tubes.pins import Pins
 from grounding.tubes.values import Tube
 
 
@@ -29,7 +30,7 @@ class RemoteEngine:
 
 
 def search_windows(
-    stages: StageActors, has_stgrn: bool, questions: Iterable[Question]
+    stages: StageActors, has_stgrn: bool, pins: Mapping[int, Pins], questions: Iterable[Question]
 ) -> Iterator[list[Tube]]:
     """Batches go to the link and select actors in turn, with one under way for each link actor."""
     turns, pending = count(random.randrange(1 << 16)), deque[Any]()
@@ -42,7 +43,8 @@ def search_windows(
             turn = next(turns) if number else turn
             linker, selector = (pool[turn % len(pool)] for pool in (stages.link, stages.select))
             prepare = linker.prepare.options(num_returns=2)
-            prepared, arrays = prepare.remote(graph, batch, window.range_s)
+            wrong = {query: pins[query].wrong for query in batch if query in pins}
+            prepared, arrays = prepare.remote(graph, batch, window.range_s, wrong)
             predicted = stages.model.ground.remote(inputs, labels, arrays) if has_stgrn else []
             pending.append(
                 selector.select.remote(graph, prepared, predicted, window.range_s, window.is_only)

@@ -51,8 +51,24 @@ def jobs_api(address: str) -> Iterator[Any]:
         logging.disable(logging.NOTSET)
 
 
+def _copied(file: Location, folder: Path) -> str:
+    """Its path in the folder. Its suffix stays, which tells the format."""
+    try:
+        is_folder = file.info().is_folder
+        copy = folder / f"corrections{'' if is_folder else Path(file.name).suffix}"
+        if not is_folder:
+            copy.write_bytes(file.read())
+            return copy.name
+        copy.mkdir()
+        for name in filter(lambda name: not (file / name).info().is_folder, file.names()):
+            (copy / name).write_bytes((file / name).read())
+        return copy.name
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror or error}.") from error
+
+
 def submit(spec: JobSpec, address: str) -> str:
-    """The queries and the list of videos travel with the job. Other paths are the cluster's."""
+    """Queries, corrections and a list of videos travel with it. Other paths are the cluster's."""
     queries = queries_of(spec)
     check_ignored(queries, has_views=True, strict=spec.strict)  # the cluster checks its bundle
     values = spec.model_dump(mode="json") | {
@@ -71,6 +87,8 @@ def submit(spec: JobSpec, address: str) -> str:
         if spec.videos:
             Path(folder, "videos.txt").write_text(read_text(Location.parse(spec.videos)), "utf-8")
             values["videos"] = "videos.txt"
+        if spec.corrections:
+            values["corrections"] = _copied(Location.parse(spec.corrections), Path(folder))
         # The bytes of a path that is not UTF-8 become escapes that JSON reads back.
         text = json.dumps(values, ensure_ascii=False)
         Path(folder, "job.json").write_text(text, "utf-8", "backslashreplace")

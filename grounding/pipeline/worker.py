@@ -239,9 +239,11 @@ class VideoWorker:
                 self._progress.asked_s = float(regions.covers_s[-1, 1])
 
         settings, queries = self._settings, self._queries
-        search = partial(search_windows, self._stages, settings.stgrn is not None)
+        judged = settings.pins.get(self._digest, {})
+        pins = {n: judged[q.sentence] for n, q in queries.items() if q.sentence in judged}
+        search = partial(search_windows, self._stages, settings.stgrn is not None, pins)
         ranges = {number: query.range_s for number, query in queries.items()}
-        tubes = search_video(noted(), ranges, search, settings.limits)
+        tubes = search_video(noted(), ranges, search, settings.limits, pins)
         return finished_rows(
             self._video,
             self._digest,

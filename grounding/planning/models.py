@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from grounding.bundles.fetching import fetch_bundle, fetch_manifest
+from grounding.bundles.loading import Grounder, graph_opener
 from grounding.bundles.manifest import Bundle, model_hashes
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.errors import InputError
+from grounding.evidence.training_free import TrainingFree
 from grounding.export.default import StepDisplay, cached_bundle, default_recipe
 from grounding.export.recipe import CPU_FP32
 from grounding.io.storage import Location
 from grounding.model.config import ModelConfig
+from grounding.model.grounder import Trained
 from grounding.regions.index import RegionIndex
 from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
@@ -33,6 +36,12 @@ class ChosenModel:
     @property
     def stgrn(self) -> ModelConfig | None:
         return None if self.training_free else self.bundle.manifest.model
+
+    def grounder_on_cpu(self) -> Grounder:
+        if (config := self.stgrn) is None:
+            return TrainingFree()
+        open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU, threads=1)
+        return Trained(config, open_graph("relations"), open_graph("stgrn"))
 
     def sampling(self, preset: Preset) -> Sampling:
         return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)

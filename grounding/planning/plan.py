@@ -69,6 +69,8 @@ class Planner:
         self._spec = spec
         self.folder = OutputFolder(Location.parse(spec.output))
         self.queries = queries_of(spec)
+        if spec.corrections and not (file := Location.parse(spec.corrections)).exists():
+            raise InputError(f"cannot read the corrections {file}: there is no such file.")
         self._check_output()
         self.ignored = check_ignored(
             self.queries, has_views=has_views(spec.model), strict=spec.strict
@@ -88,6 +90,20 @@ class Planner:
             f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "
             f"and is now {name or 'the default'} ({model_hash[:24]})"
         )
+
+    def check_corrections(self, record: dict[str, Any] | None) -> None:
+        """`record` is what job.json would say of the verdicts that bear on this job."""
+        job = self.folder.job()
+        if job is None or (before := job.get("corrections")) == record:
+            return
+        was, now = (
+            f"{sum(s['right'] + s['wrong'] for s in used['sentences']):,} verdicts "
+            f"({used['hash'][:8]})"
+            if used
+            else "none"
+            for used in (before, record)
+        )
+        raise self._refusal(f"the corrections were {was} and are now {now}")
 
     def plan(self) -> JobPlan:
         """Call it while holding the lease: another job may have written since the first look."""
@@ -157,7 +173,7 @@ class Planner:
     def _read_output(self) -> None:
         self._parts, rows = self.folder.committed_parts(), self.folder.videos(_COLUMNS).to_pylist()
         self._rows = {row["video_id"]: row for row in rows}
-        listed = identify(self._listed, rows, self._hashes)
+        self.listed = listed = identify(self._listed, rows, self._hashes)
         if renamed := [
             v for v in listed if v.id not in self._rows and v.path_in_source in self._rows
         ]:

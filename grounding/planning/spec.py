@@ -73,6 +73,7 @@ class JobSpec(StrictModel):
     exclude: Annotated[list[_SomePath], _OneOrMany] = Field(default_factory=list)
     sentences: list[InlineQuery] = Field(default_factory=list)
     queries: _Path | None = None
+    corrections: _SomePath | None = None
     model: _Path | None = None
     preset: Preset = Preset.BALANCED
     engine: EngineName = EngineName.AUTO
@@ -128,5 +129,5 @@ def make_spec(file: str | None, **overrides: Any) -> JobSpec:
         if given.get("sentences") or given.get("queries"):
             raise InputError("a job with index_only asks no sentences. Leave out one or the other.")
         values = {"output": f"{values['index']}/{INDEXING}"} | values
-        values |= {"sentences": [], "queries": None}
+        values |= {"sentences": [], "queries": None, "corrections": None}
     return validate(JobSpec, values, file or "the job")

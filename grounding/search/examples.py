@@ -15,6 +15,7 @@ from grounding.graph.linking import Graph, link
 from grounding.graph.windows import Window
 from grounding.regions.values import Regions
 from grounding.search.first_stage import FirstStage
+from grounding.tubes.pins import Extent
 from grounding.tubes.selection import track_tube
 from grounding.tubes.values import Tube
 
@@ -72,7 +73,7 @@ class ExampleQuestion:
         things = stage.products("thing", self._thing) / stage.columns["thing_length"]
         return _logits((stage.products("view", self._view) + _MIXED_SLACK + things) / 2)
 
-    def tubes(self, window: Window, graph: Graph) -> list[Tube]:
+    def tubes(self, window: Window, graph: Graph, ruled_out: tuple[Extent, ...]) -> list[Tube]:
         """The likest track of each shot."""
         views, regions = graph.views, graph.regions
         assert views is not None

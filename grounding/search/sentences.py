@@ -9,6 +9,7 @@ import numpy as np
 
 from grounding.bundles.loading import Grounder
 from grounding.detectors.siglip.identity import LOGIT_BIAS, LOGIT_SCALE
+from grounding.evidence.adaptation import MOST_CHANGE, Adaptation
 from grounding.evidence.calibration import DETECTOR_THRESHOLD, fitted_weights, stack_terms
 from grounding.evidence.encoding import EncodedClause, EncodedPhrase, EncodedSentence, Vector
 from grounding.evidence.phrases import kinds_named_by
@@ -21,6 +22,7 @@ from grounding.regions.kinds import KINDS
 from grounding.search.first_stage import FirstStage
 from grounding.search.video import GraphAsker
 from grounding.tubes.joining import TubeLimits
+from grounding.tubes.pins import Extent
 from grounding.tubes.values import Tube
 
 # Each row's logit for "a man", "a woman" or "a child", which is the same for every sentence.
@@ -34,11 +36,13 @@ class SentenceQuestion:
 
     def estimates(self, stage: FirstStage) -> Floats:
         """The score's own model on each row. Constraints are left out, and only lower a score."""
-        return reduce(np.maximum, (self._of_clause(stage, c) for c in self._encoded.alternatives))
+        best = reduce(np.maximum, (self._of_clause(stage, c) for c in self._encoded.alternatives))
+        adaptation = self._encoded.adaptation
+        return best + _taught_logits(stage, adaptation) if adaptation else best
 
-    def tubes(self, window: Window, graph: Graph) -> list[Tube]:
+    def tubes(self, window: Window, graph: Graph, ruled_out: tuple[Extent, ...]) -> list[Tube]:
         ask = self._ask_alone if window.is_only else self._ask
-        return next(ask(window, graph, [[self._encoded]]))
+        return next(ask(window, graph, [[replace(self._encoded, ruled_out=ruled_out)]]))
 
     def _of_clause(self, stage: FirstStage, encoded: EncodedClause) -> Floats:
         kinds = stage.columns["kinds"]
@@ -73,6 +77,15 @@ class SentenceQuestion:
             partner=stage.to_rows(np.clip(partner, *PARTNER_RANGE)),
         )
         return terms @ fitted_weights()
+
+
+def _taught_logits(stage: FirstStage, adaptation: Adaptation) -> Floats:
+    """A row does not say how fast its track changes, so it gets the benefit of the doubt."""
+    weights = adaptation.weights
+    logits = stage.products("thing", weights.thing) / stage.columns["thing_length"]
+    if len(weights.frame):
+        logits += stage.products("view", weights.frame + weights.region)
+    return logits + adaptation.bias + MOST_CHANGE * max(float(weights.change[0]), 0)
 
 
 def _view_logits(stage: FirstStage, text: Vector) -> Floats:

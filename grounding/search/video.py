@@ -11,6 +11,7 @@ from grounding.model.grounder import Trained
 from grounding.regions.values import Regions
 from grounding.search.asking import SENTENCES_A_CALL, Asker
 from grounding.tubes.joining import Joiner, TubeLimits
+from grounding.tubes.pins import Pins
 from grounding.tubes.values import Tube
 
 Question = tuple[Window, list[list[int]]]  # a window, and the numbers of its queries in batches
@@ -23,8 +24,9 @@ def search_video(
     ranges: Mapping[int, TimeRange],
     search_windows: WindowSearch,
     limits: TubeLimits,
+    pins: Mapping[int, Pins] | None = None,
 ) -> dict[int, list[Tube]]:
-    """Each query's tubes, best first; none if its range holds no frame."""
+    """Each query's tubes, best first; none if its range holds no frame, or verdicts leave none."""
     groups: dict[TimeRange, list[int]] = defaultdict(list)
     for query, range_s in ranges.items():
         groups[range_s].append(query)
@@ -41,7 +43,8 @@ def search_video(
     for tubes in search_windows(questions()):
         query, next_start_s = asked.popleft()
         joiners[query].add(tubes, next_start_s)
-    return {query: joiner.finish() for query, joiner in joiners.items()}
+    found = {query: joiner.finish() for query, joiner in joiners.items()}
+    return found | {q: own.applied(found[q], ranges[q], limits) for q, own in (pins or {}).items()}
 
 
 def in_process(

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from heapq import nsmallest
 from itertools import groupby
@@ -23,6 +23,7 @@ from grounding.regions.values import Regions
 from grounding.search.filters import NO_FILTERS, Filters
 from grounding.search.first_stage import FirstStage
 from grounding.tubes.joining import Joiner, TubeLimits
+from grounding.tubes.pins import Extent, Pins
 from grounding.tubes.values import Tube
 
 # A window costs as much to ground as its frames and this many more. A frame takes about 1 ms.
@@ -39,7 +40,7 @@ class Question(Protocol):
     def estimates(self, stage: FirstStage) -> Floats:
         """[rows]: roughly the logit of the score."""
 
-    def tubes(self, window: Window, graph: Graph) -> list[Tube]:
+    def tubes(self, window: Window, graph: Graph, ruled_out: tuple[Extent, ...]) -> list[Tube]:
         """Best first."""
 
 
@@ -58,6 +59,7 @@ class Inquiry:
     question: Question
     limits: TubeLimits
     one_a_moment: bool  # of hits that share most of their time, only the best is given
+    pins: Mapping[str, Pins] = field(default_factory=dict)  # by content hash
     estimates: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     grounded: dict[int, list[Tube]] = field(default_factory=dict)  # by window
 
@@ -109,7 +111,12 @@ class WarmIndex:
             inquiry.estimates = inquiry.question.estimates(stage)
         estimates = stage.best_of_windows(np.where(self._rows(filters), inquiry.estimates, -np.inf))
         opened: dict[str, set[int]] = defaultdict(set)  # the windows in use, by summary
-        found: dict[str, list[FoundTube]] = {}
+        # Right hits are there from the start, whatever the first stage thinks of their windows.
+        found = {
+            summary: list(self._joined(inquiry, summary, set(), filters))
+            for summary, copies in (self._copies.items() if inquiry.pins else ())
+            if copies[0].content_hash in inquiry.pins
+        }
         least, is_complete = threshold, True
 
         def worth_grounding() -> Iterator[int]:
@@ -124,18 +131,21 @@ class WarmIndex:
                 budget -= _WINDOW_COST + stage.windows[window].frames
                 yield window
 
-        def open_windows(windows: Iterable[int]) -> list[FoundTube]:
-            """Gives the best so far."""
+        def best_so_far() -> list[FoundTube]:
             nonlocal least
-            best: list[FoundTube] = []
+            tubes = (item for items in found.values() for item in items)
+            best = nsmallest(limit, tubes, lambda x: (-x.tube.score, x.video.id, x.rank))
+            least = best[-1].tube.score if len(best) == limit else threshold
+            return best
+
+        def open_windows(windows: Iterable[int]) -> list[FoundTube]:
+            best = best_so_far()
             for window in windows:
                 if window not in inquiry.grounded:
-                    inquiry.grounded[window] = self._ground(inquiry.question, window)
+                    inquiry.grounded[window] = self._ground(inquiry, window)
                 opened[summary := stage.windows[window].summary].add(window)
                 found[summary] = list(self._joined(inquiry, summary, opened[summary], filters))
-                tubes = (item for items in found.values() for item in items)
-                best = nsmallest(limit, tubes, lambda x: (-x.tube.score, x.video.id, x.rank))
-                least = best[-1].tube.score if len(best) == limit else threshold
+                best = best_so_far()
             return best
 
         best = open_windows(worth_grounding())
@@ -179,7 +189,10 @@ class WarmIndex:
         self, inquiry: Inquiry, summary: str, opened: set[int], filters: Filters
     ) -> Iterator[FoundTube]:
         """A video's found tubes, joined as a job would over each run of these windows."""
-        places, own, tubes = self._stage.windows, self._stage.windows_of[summary], []
+        places, own = self._stage.windows, self._stage.windows_of[summary]
+        pins = inquiry.pins.get(self._copies[summary][0].content_hash, Pins())
+        tubes: list[tuple[Tube, tuple[int, ...]]] = [(hit.tube, ()) for hit in pins.right]
+        pinned = {id(hit.tube) for hit in pins.right}
         for _, pairs in groupby(enumerate(sorted(opened)), lambda pair: pair[1] - pair[0]):
             run, joiner = [window for _, window in pairs], Joiner(inquiry.limits)
             for window in run:
@@ -189,18 +202,19 @@ class WarmIndex:
             for tube in joiner.finish():
                 earlier = [before] * (before in own and tube.start_s < places[before].end_s)
                 later = [after] * (after in own and tube.end_s > places[after].start_s)
-                tubes.append((tube, (*earlier, *later)))
+                tubes += [(part, (*earlier, *later)) for part in pins.rest_of(tube)]
         tubes.sort(key=lambda pair: (-pair[0].score, pair[0].start_s))
         for video in filter(filters.takes, self._copies[summary]):
             given: list[Tube] = []
             for rank, (tube, unfinished) in enumerate(tubes[: inquiry.limits.top_k], 1):
                 is_found = tube.score >= inquiry.limits.threshold
-                is_repeat = inquiry.one_a_moment and any(_during(tube, old) for old in given)
+                may_repeat = id(tube) in pinned or not inquiry.one_a_moment
+                is_repeat = not may_repeat and any(_during(tube, old) for old in given)
                 if is_found and not is_repeat and filters.takes_tube(video, tube):
                     given.append(tube)
                     yield FoundTube(video, tube, rank, unfinished)
 
-    def _ground(self, question: Question, window: int) -> list[Tube]:
+    def _ground(self, inquiry: Inquiry, window: int) -> list[Tube]:
         place = self._stage.windows[window]
         video = self._copies[place.summary][0]
         try:
@@ -217,7 +231,8 @@ class WarmIndex:
         regions = regions[first : first + place.frames]
         graph = link(regions, self._tracks.pop(window, None))
         self._tracks[window] = graph.tracks
-        return question.tubes(Window(regions, WHOLE_VIDEO, math.inf, is_only), graph)
+        wrong = inquiry.pins.get(video.content_hash, Pins()).wrong
+        return inquiry.question.tubes(Window(regions, WHOLE_VIDEO, math.inf, is_only), graph, wrong)
 
 
 def _during(tube: Tube, other: Tube) -> bool:

@@ -9,7 +9,7 @@ from grounding.tubes.values import Tube
 
 LONGEST_SPAN_S = 600.0
 _MOST_IN_A_WINDOW = 64
-_SAME_OBJECT_IOU = 0.5
+SAME_OBJECT_IOU = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,12 @@ class TubeLimits:
             return self.threshold
         return 0.0 if self.top_k else self.threshold / 2
 
+    def best(self, tubes: list[Tube]) -> list[Tube]:
+        ranked = sorted(tubes, key=lambda tube: (-tube.score, tube.start_s))
+        if self.top_k:
+            return ranked[: self.top_k]
+        return ranked[:1] + [tube for tube in ranked[1:] if tube.score >= self.threshold]
+
 
 class Joiner:
     def __init__(self, limits: TubeLimits) -> None:
@@ -53,13 +59,13 @@ class Joiner:
             earlier = [old for old in earlier if old is not partner]
             earlier += self._merge(partner, tube)
         self._open = [tube for tube in earlier + fresh if tube.end_s > next_start_s]
-        self._closed = self._best(
+        self._closed = self._limits.best(
             self._closed + [t for t in earlier + fresh if t.end_s <= next_start_s]
         )
 
     def finish(self) -> list[Tube]:
         """Best first."""
-        return self._best(self._closed + self._open)
+        return self._limits.best(self._closed + self._open)
 
     def _merge(self, first: Tube, second: Tube) -> list[Tube]:
         first, second = sorted((first, second), key=lambda tube: tube.start_s)
@@ -77,21 +83,15 @@ class Joiner:
         cut = int(np.searchsorted(whole.times_s, limit_s))
         if cut in (0, len(whole.times_s)):
             return [whole]
-        head, tail = _part(whole, slice(cut)), _part(whole, slice(cut, None))
+        head, tail = part_of(whole, slice(cut)), part_of(whole, slice(cut, None))
         self._closed.append(replace(head, end_s=limit_s))
         return [replace(tail, start_s=limit_s)]
-
-    def _best(self, tubes: list[Tube]) -> list[Tube]:
-        ranked = sorted(tubes, key=lambda tube: (-tube.score, tube.start_s))
-        if self._limits.top_k:
-            return ranked[: self._limits.top_k]
-        return ranked[:1] + [tube for tube in ranked[1:] if tube.score >= self._limits.threshold]
 
 
 _PER_FRAME = ("times_s", "frames", "boxes_xyxy", "box_scores")
 
 
-def _part(tube: Tube, frames: slice) -> Tube:
+def part_of(tube: Tube, frames: slice) -> Tube:
     return replace(tube, **{name: getattr(tube, name)[frames] for name in _PER_FRAME})
 
 
@@ -103,4 +103,4 @@ def tube_iou(a: Tube, b: Tube) -> float:
 
 def _same_object(a: Tube, b: Tube) -> bool:
     _, in_a, in_b = np.intersect1d(a.frames, b.frames, assume_unique=True, return_indices=True)
-    return len(in_a) > 0 and iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).mean() > _SAME_OBJECT_IOU
+    return len(in_a) > 0 and iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).mean() > SAME_OBJECT_IOU

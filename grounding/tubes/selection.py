@@ -93,6 +93,11 @@ class Selector:
             yield pick
             self._take(free, pick)
 
+    def pick_within(self, scores: Scores, start: int, end: int) -> Pick:
+        """The best object of these frames."""
+        values = sigmoid(scores.region_logits.astype(np.float64)) + 1e-30
+        return self._pick(values, start, end, scores.greedy)
+
     def _pick(self, values: Floats, start: int, end: int, greedy: bool) -> Pick:
         inside = values[start:end]
         if self._follow_tracks:

@@ -26,6 +26,8 @@ class Sighting(BaseModel):
     start_s: float = Field(ge=0)
     end_s: float
     boxes: list[KeyBox] = Field(min_length=1)
+    # Of a hit that a saved verdict has made, which may differ from the hit that was marked.
+    verdict_id: str | None = Field(None, pattern=f"^{ID_PREFIX}")
 
     @classmethod
     def of(cls, hit: Hit, sentence: str) -> Self:
@@ -43,6 +45,8 @@ class Sighting(BaseModel):
 
     @property
     def id(self) -> str:
+        if self.verdict_id:
+            return self.verdict_id
         middle = self.boxes[(len(self.boxes) - 1) // 2]
         key = json.dumps([self.sentence, self.video_id, self.start_s, self.end_s, middle])
         return ID_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:16]

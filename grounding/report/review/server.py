@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import FileVersion, Location, printable
+from grounding.report.review.cards import Cards
 from grounding.report.review.guard import Access, add_headers, guard
 from grounding.report.review.marks import CONTEXT_S, Mark, Sighting, mark_of, verdict_of
 from grounding.report.review.media import PIECE_S, Piece, frame_jpeg, h264_piece
@@ -26,7 +27,6 @@ Result = TypeVar("Result")
 _STATIC = Path(__file__).with_name("static")
 _MOST_HITS = 10_000
 _LARGEST_REQUEST_BYTES = 32 << 20  # a hit that lasts all day has 432,000 boxes
-_FACTS = ("score", "duration_s", "width", "height", "notes", "start_at")
 _KEEP = {"Cache-Control": "private, max-age=300"}
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ def review_app(source: Source, store: VerdictStore, access: Access) -> web.Appli
             web.get("/api/reading", routes.reading),
             web.get("/api/video", routes.video),
             web.post("/api/hits", routes.hits),
+            web.post("/api/ranking", routes.ranking),
             web.post("/api/mark", routes.mark),
             web.get("/api/frame", routes.frame),
             web.get("/api/piece", routes.piece),
@@ -105,6 +106,10 @@ class _Routes:
         asked = await _body(request, _HitsRequest)
         return await _on(self._searches, lambda: web.json_response(self._new_hits(asked)))
 
+    async def ranking(self, request: web.Request) -> web.Response:
+        asked = await _body(request, _HitsRequest)
+        return await _on(self._searches, lambda: web.json_response(self._ranking(asked)))
+
     async def mark(self, request: web.Request) -> web.Response:
         asked = await _body(request, _MarkRequest)
         # It is saved even if the page closes meanwhile.
@@ -129,17 +134,13 @@ class _Routes:
         return web.Response(body=piece.mp4, content_type="video/mp4", headers=headers)
 
     def _new_hits(self, asked: _HitsRequest) -> dict[str, Any]:
-        search, new = asked.search, {}
-        hits = self._source.hits(search, asked.limit, asked.video_id)
-        verdicts = self._store.verdicts()
-        for hit in hits:
-            # What is like a hit is judged by that hit's sentence.
-            sighting = Sighting.of(hit, search.q if search.like else hit["sentence"])
-            if (name := sighting.id) not in asked.seen and name not in new:
-                mark = mark_of(verdicts[name]).model_dump() if name in verdicts else None
-                facts = {key: hit[key] for key in _FACTS}
-                new[name] = sighting.model_dump() | facts | {"id": name, "mark": mark}
-        return {"hits": list(new.values()), "has_more": len(hits) >= asked.limit}
+        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        hits, has_more = cards.page(asked.limit, asked.video_id)
+        return {"hits": [hit for hit in hits if hit["id"] not in asked.seen], "has_more": has_more}
+
+    def _ranking(self, asked: _HitsRequest) -> dict[str, Any]:
+        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        return cards.ranking(asked.limit, asked.seen)
 
     def _save(self, hit: Sighting, mark: Mark | None) -> Mark | None:
         if mark is None:

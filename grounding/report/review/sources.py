@@ -39,6 +39,11 @@ class Search(BaseModel):
     zone: str | None = None
     min_score: float | None = Field(None, ge=0, le=1)
 
+    @property
+    def threshold(self) -> float:
+        usual = _THRESHOLD if self.like is None else _LIKE_THRESHOLD
+        return usual if self.min_score is None else self.min_score
+
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
@@ -81,8 +86,10 @@ class Searcher(Protocol):
 
 
 class IndexSource:
-    def __init__(self, name: str, searcher: Searcher) -> None:
-        self._name, self._searcher = name, searcher
+    def __init__(self, name: str, searcher: Searcher, *, learns: bool = False) -> None:
+        """`learns`: the searcher takes the page's marks as corrections."""
+        self._name, self._searcher, self.learns = name, searcher, learns
+        self._ids: dict[str, str] = {}  # by address
         self._videos = searcher.videos()  # kept, so that pictures do not wait for a search
 
     def summary(self) -> dict[str, Any]:
@@ -91,23 +98,30 @@ class IndexSource:
             "name": self._name,
             "video_count": len(videos),
             "footage_s": sum(video.facts.duration_s for video in videos.values()),
+            "learns": self.learns,
             "undated_count": sum(not video.facts.recorded_at for video in videos.values()),
         }
 
     def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
         query: str | Like = search.q
-        threshold = _THRESHOLD
         if search.like is not None:
             if search.box is None or self.video(search.like) is None:
                 raise InputError("the example must be a box in one of the index's videos.")
-            query, threshold = Like(search.like, search.at, search.box), _LIKE_THRESHOLD
+            query = Like(search.like, search.at, search.box)
         filters = Filters.of(search.videos, search.since, search.until, search.zone)
         return self._searcher.hits(
             query,
             limit=limit,
             filters=replace(filters, video_id=video_id),
-            threshold=threshold if search.min_score is None else search.min_score,
+            threshold=search.threshold,
         )
+
+    def id_at(self, address: str, search: Search) -> str | None:
+        """Of the video at that place, if the search takes it in."""
+        if self._ids.get(address) not in self._videos:
+            self._ids = {video.address: name for name, video in self._videos.items()}
+        name = self._ids.get(address)
+        return name if name and Filters.of(search.videos).takes(self._videos[name]) else None
 
     def explain(self, sentence: str) -> Explanation:
         return _explanation(sentence, has_views=self._searcher.has_views)

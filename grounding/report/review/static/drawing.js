@@ -17,6 +17,7 @@ export function clock(seconds) {
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const scoreOf = (hit) => hit.score?.toFixed(2) ?? "–"; // none if marks have sunk it out of sight
 export const spanOf = (hit) => hit.mark?.span_s ?? [hit.start_s, hit.end_s];
 export const keyBox = (hit) => hit.boxes[(hit.boxes.length - 1) >> 1];
 

@@ -1,7 +1,7 @@
 // The cards. A picture is fetched when its card comes near the screen.
 
 import { get } from "./api.js";
-import { byId, drawBox, keyBox, showMark, showProblem, when } from "./drawing.js";
+import { byId, drawBox, keyBox, scoreOf, showMark, showProblem, when } from "./drawing.js";
 
 const PICTURES_AT_ONCE = 3; // a browser has six connections, and a mark must not wait for one
 
@@ -28,7 +28,6 @@ export class Grid {
       const card = byId("card").content.firstElementChild.cloneNode(true);
       card.querySelector(".sentence").textContent = withSentence ? hit.sentence : "";
       Object.assign(card.querySelector(".video"), { textContent: hit.video_id, title: hit.video_id });
-      card.querySelector(".score").textContent = hit.score.toFixed(2);
       drawBox(card, hit, keyBox(hit).slice(1));
       card.addEventListener("focusin", () => this.choose(hit, false));
       this.hits.push(hit);
@@ -41,10 +40,40 @@ export class Grid {
     if (!this.chosen && hits.length) this.choose(hits[0], false);
   }
 
+  // The cards that must not move: as far as the next after the chosen one, or under the pointer.
+  get settled() {
+    const pointed = this.hits.findIndex((hit) => this.#cards.get(hit).matches(":hover"));
+    return this.hits.slice(0, Math.max(this.hits.indexOf(this.chosen) + 1, pointed) + 1);
+  }
+
+  // Puts `hits` in place of all but the first `count`. A card that stays keeps its picture.
+  replaceAfter(count, hits) {
+    const staying = new Set(hits);
+    for (const hit of this.hits.splice(count).filter((hit) => !staying.has(hit))) {
+      const card = this.#cards.get(hit);
+      URL.revokeObjectURL(card.querySelector("img").src);
+      this.#near.unobserve(card);
+      this.#wanted.delete(card);
+      this.#cards.delete(hit);
+      card.remove();
+    }
+    for (const hit of hits) {
+      if (!this.#cards.has(hit)) {
+        this.add([hit], false);
+        continue;
+      }
+      this.hits.push(hit);
+      byId("grid").append(this.#cards.get(hit));
+    }
+    for (const hit of this.hits) this.refresh(hit);
+  }
+
   refresh(hit) {
     const card = this.#cards.get(hit);
     if (!card) return;
     showMark(card, hit);
+    card.querySelector(".score").textContent = scoreOf(hit);
+    card.querySelector(".doubt").hidden = !hit.isDoubtful || Boolean(hit.mark);
     card.querySelector(".when").textContent = when(hit);
   }
 

@@ -10,7 +10,7 @@ import { Viewer } from "./viewer.js";
 const FILTERS = ["videos", "since", "until", "zone", "min_score"];
 const STEP_S = 0.2;
 const KEYS = { y: "right", n: "wrong", u: "undo", m: "like", ArrowLeft: "previous", ArrowRight: "next" };
-const GRID_KEYS = { ...KEYS, ArrowUp: "up", ArrowDown: "down", Enter: "open", " ": "open", i: "open", o: "open", "/": "type" };
+const GRID_KEYS = { ...KEYS, ArrowUp: "up", ArrowDown: "down", Enter: "open", " ": "open", i: "open", o: "open", d: "doubtful", "/": "type" };
 const VIEWER_KEYS = { ...KEYS, " ": "pause", i: "start", o: "end", ",": "back", ".": "forward" };
 const REPEATING = ["previous", "next", "up", "down", "back", "forward"];
 
@@ -28,6 +28,7 @@ const results = new Results(summary, grid, go);
 const viewer = new Viewer(summary, (hit, signal) => results.othersOf(hit, signal));
 const marks = new Marks((hit) => {
   results.update(hit);
+  results.rerank();
   viewer.refresh();
   byId("undo").disabled = !marks.canUndo;
   if (grid.hits.some((other) => contradict(hit, other))) {
@@ -50,6 +51,13 @@ const actions = {
   back: () => step(-STEP_S),
   forward: () => step(STEP_S),
   type: () => field.focus(),
+  async doubtful() {
+    if (!results.learns) return;
+    await results.rerank();
+    const hit = grid.hits.find((other) => other.isDoubtful && !other.mark);
+    if (hit) show(hit);
+    else toast("No unmarked hit so far is near the threshold.");
+  },
   async undo() {
     const undone = await marks.undo();
     if (!undone) return;
@@ -112,6 +120,7 @@ function followAddress() {
   else field.focus();
   scrollTo(0, 0);
   results.start(parameters);
+  byId("doubtful").hidden = !results.learns;
 }
 
 form.addEventListener("submit", (event) => {
@@ -126,6 +135,7 @@ byId("show-filters").addEventListener("click", ({ target }) => {
   byId("filters").hidden = !byId("filters").hidden;
   target.setAttribute("aria-expanded", !byId("filters").hidden);
 });
+byId("doubtful").addEventListener("click", actions.doubtful);
 byId("undo").addEventListener("click", actions.undo);
 byId("viewer").addEventListener("close", () => viewer.hit || grid.choose(grid.chosen));
 byId("stage").addEventListener("click", actions.pause);
@@ -147,7 +157,7 @@ document.addEventListener("keydown", (event) => {
   if (isOwnKey && target.matches("button, a")) return;
   const name = (viewer.hit ? VIEWER_KEYS : GRID_KEYS)[key.length === 1 ? key.toLowerCase() : key];
   const hit = viewer.hit ?? grid.chosen;
-  if (!name || !(hit || name === "type" || name === "undo")) return;
+  if (!name || !(hit || ["type", "undo", "doubtful"].includes(name))) return;
   event.preventDefault();
   if (!event.repeat || REPEATING.includes(name)) actions[name](hit, true);
 });

@@ -1,13 +1,20 @@
 // The search that the address names, and its hits, of which more come as the page is scrolled.
 
 import { get, post } from "./api.js";
-import { byId, counted, element } from "./drawing.js";
+import { byId, counted, element, toast } from "./drawing.js";
 import { showExample, showReading } from "./reading.js";
 
 const PAGE = 24;
 const MOST_HITS = 10000;
 const MOST_IN_TIMELINE = 100;
 const WEAK_SCORE = 0.1;
+
+// Learning may move a hit's ends or its box a little, and so change its id.
+function isSameMoment(one, other) {
+  const shared = Math.min(one.end_s, other.end_s) - Math.max(one.start_s, other.start_s);
+  const shorter = Math.min(one.end_s - one.start_s, other.end_s - other.start_s);
+  return one.video_id === other.video_id && shared > shorter / 2;
+}
 
 export class Results {
   search = {};
@@ -16,6 +23,9 @@ export class Results {
   #limit = 0;
   #hasMore = false;
   #loading = null;
+  #ranking = null;
+  #isRankingStale = false;
+  #isReranked = false;
   #end = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.more(), { rootMargin: "700px" });
 
   // `go(parameters)` starts another search.
@@ -28,6 +38,7 @@ export class Results {
     const { signal } = (this.#asking = new AbortController());
     const search = (this.search = { ...parameters, box: parameters.box?.split(",") });
     [this.#limit, this.#hasMore, this.#loading] = [0, false, null];
+    [this.#ranking, this.#isReranked] = [null, false];
     this.#known.clear();
     this.grid.clear();
     for (const id of ["reading", "count"]) byId(id).replaceChildren();
@@ -52,6 +63,17 @@ export class Results {
     return this.#loading;
   }
 
+  get learns() {
+    return Boolean(this.summary.learns && this.search.q && !this.search.like);
+  }
+
+  // Marks that come while the server is learning are taken in together, in one more turn.
+  rerank() {
+    if (!this.learns) return null;
+    this.#isRankingStale = true;
+    return (this.#ranking ??= this.#rank(this.#asking.signal));
+  }
+
   async othersOf(hit, signal) {
     const search = { ...this.search, q: hit.sentence };
     const { hits } = await post("hits", { search, video_id: hit.video_id, limit: MOST_IN_TIMELINE }, signal);
@@ -67,6 +89,50 @@ export class Results {
     return current;
   }
 
+  async #rank(signal) {
+    byId("grid").setAttribute("aria-busy", true);
+    try {
+      await this.#loading;
+      while (this.#isRankingStale && !signal.aborted) {
+        this.#isRankingStale = false;
+        const limit = Math.max(this.#limit, PAGE);
+        const seen = this.grid.settled.map((hit) => hit.id);
+        const ranking = await post("ranking", { search: this.search, limit, seen }, signal);
+        this.#rearrange(ranking);
+        this.#hasMore = ranking.has_more && this.#limit < MOST_HITS;
+        this.#count();
+        this.#sayEnd(ranking.has_more);
+      }
+    } catch (error) {
+      if (!signal.aborted) toast(`The hits were not ranked again. ${error.message}`, true);
+    }
+    byId("grid").setAttribute("aria-busy", false);
+    if (!signal.aborted) this.#ranking = null;
+  }
+
+  // What the user has reached stays where it is. The doubtful hits follow, and then the best.
+  #rearrange({ hits, below, doubtful }) {
+    const { settled, hits: shown } = this.grid;
+    const ranked = [...doubtful, ...hits];
+    const scored = [...hits, ...below];
+    const scores = new Map(scored.map((hit) => [hit.id, hit.score]));
+    this.#isReranked = true;
+    for (const hit of shown) {
+      const byMark = { right: 1, wrong: 0 }[hit.mark?.answer];
+      hit.score = byMark ?? scores.get(hit.id) ?? scored.find((other) => !other.mark && isSameMoment(hit, other))?.score;
+    }
+    const marked = shown.filter((hit) => hit.mark && !settled.includes(hit));
+    const rest = this.#unshown(ranked, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score }));
+    for (const hit of rest) hit.isDoubtful = doubtful.some(({ id }) => id === hit.id);
+    this.grid.replaceAfter(settled.length, [...new Set([...rest, ...marked])]);
+  }
+
+  #unshown(hits, shown) {
+    const ids = new Set(shown.map((hit) => hit.id));
+    const unmarked = this.#isReranked ? shown.filter((hit) => !hit.mark) : [];
+    return hits.filter((hit) => !ids.has(hit.id) && (hit.mark || !unmarked.some((old) => isSameMoment(old, hit))));
+  }
+
   async #load(signal) {
     // Each request repeats some of the work before it, so the pages grow.
     const limit = Math.min(this.#limit + Math.max(PAGE, this.#limit >> 1), MOST_HITS);
@@ -76,7 +142,7 @@ export class Results {
     try {
       const { hits, has_more } = await post("hits", { search: this.search, limit, seen }, signal);
       [this.#limit, this.#hasMore] = [limit, has_more && limit < MOST_HITS];
-      this.grid.add(hits.map((hit) => this.#shared(hit)), !this.search.q && !this.search.like);
+      this.grid.add(this.#unshown(hits, this.grid.hits).map((hit) => this.#shared(hit)), !this.search.q && !this.search.like);
       this.#count();
       this.#sayEnd(has_more);
       this.#end.observe(byId("end"));

@@ -1,6 +1,6 @@
 // One hit playing with its box, over a timeline of the other hits in its video.
 
-import { boxAt, byId, clock, drawBox, element, keyBox, showMark, showProblem, spanOf, toast, when } from "./drawing.js";
+import { boxAt, byId, clock, drawBox, element, keyBox, scoreOf, showMark, showProblem, spanOf, toast, when } from "./drawing.js";
 import { Playback } from "./playback.js";
 
 export class Viewer {
@@ -54,7 +54,7 @@ export class Viewer {
     const { hit } = this;
     if (!hit) return;
     byId("viewer-title").textContent = hit.sentence || hit.video_id;
-    byId("viewer-facts").textContent = `${hit.video_id} · ${when(hit)} · score ${hit.score.toFixed(2)}`;
+    byId("viewer-facts").textContent = `${hit.video_id} · ${when(hit)} · score ${scoreOf(hit)}`;
     byId("length").textContent = clock(hit.duration_s);
     showMark(byId("viewer"), hit);
     const [min, max] = this.#loop();
@@ -67,7 +67,7 @@ export class Viewer {
 
   #tick(hit) {
     const tick = element("button");
-    tick.title = `${spanOf(hit).map(clock).join(" to ")}, score ${hit.score.toFixed(2)}`;
+    tick.title = `${spanOf(hit).map(clock).join(" to ")}, score ${scoreOf(hit)}`;
     tick.dataset.mark = hit.mark?.answer ?? "";
     tick.setAttribute("aria-current", hit === this.hit);
     tick.addEventListener("click", () => this.open(hit));
