@@ -98,7 +98,7 @@ class Cards:
             said = verdict.model_dump(include={"sentence", "start_s", "end_s", "boxes"})
             name = self._video_id(verdict)
             if name and video_id in (None, name) and (video := self._source.video(name)):
-                facts = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
+                facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
                 yield self._card(Sighting(video_id=name, verdict_id=verdict.id, **said), facts)
 
     def _video_id(self, verdict: Verdict) -> str | None:

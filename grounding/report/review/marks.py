@@ -27,7 +27,7 @@ class Sighting(BaseModel):
     end_s: float
     boxes: list[KeyBox] = Field(min_length=1)
     # Of a hit that a saved verdict has made, which may differ from the hit that was marked.
-    verdict_id: str | None = Field(None, pattern=f"^{ID_PREFIX}")
+    verdict_id: str | None = Field(default=None, pattern=f"^{ID_PREFIX}")
 
     @classmethod
     def of(cls, hit: Hit, sentence: str) -> Self:
