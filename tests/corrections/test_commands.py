@@ -18,6 +18,7 @@ from tests.report.test_review_server import hits_of, serving
 from tests.search.test_archive import assert_same, found_by
 
 SUIT, CYCLIST = SENTENCES
+PERSON = "a person"
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,8 @@ def judged(undisturbed, tmp_path_factory):
     lines = [
         {"video": best, "sentence": "A man in a suit.", "span_s": None},
         {"video": worst, "sentence": SUIT, "span_s": [0.2, 0.9], "boxes": [[0.2, 10, 20, 60, 90]]},
+        {"video": best, "sentence": PERSON, "span_s": [0, 1]},
+        {"video": worst, "sentence": PERSON, "span_s": None},
         {"video": best, "sentence": "a tram", "span_s": None},
     ]
     file = tmp_path_factory.mktemp("judged") / "labels.jsonl"
@@ -45,7 +48,7 @@ def test_a_job_and_a_search_learn_the_same_and_leave_other_sentences_alone(
 ):
     (file, best, worst), output = judged, tmp_path / "out"
     shutil.copytree(index, tmp_path / "index")
-    command = [*job_command(archive, output), "--index", tmp_path / "index"]
+    command = [*job_command(archive, output), "-q", PERSON, "--index", tmp_path / "index"]
     assert '"a tram"' in run(*command, "--corrections", file)
     new, old = ([r for r in answers(o) if r["sentence"] == CYCLIST] for o in (output, undisturbed))
     assert new == old
@@ -60,14 +63,13 @@ def test_a_job_and_a_search_learn_the_same_and_leave_other_sentences_alone(
     assert all(after["score"] != before["score"] for after, before in zip(new, old, strict=True))
     warm = grounding.Archive(index, corrections=file)
     assert_same(answers(warm.search(SUIT, top_k=1)), found_by(output, SUIT))
-    likeliest = max(new, key=lambda row: row["score"])
-    hits = warm.search(SUIT, top_k=1, threshold=0, videos=likeliest["video_id"])
-    assert_same(answers(hits), [likeliest | {"found": True}])
+    assert len(people := found_by(output, PERSON)) > 2
+    assert_same(answers(warm.search(PERSON, top_k=1)), people)
     assert warm.search(SUIT, limit=1)["video_id"].to_pylist() == [worst]
 
     used = json.loads((output / "job.json").read_text())["corrections"]
-    assert used["sentences"] == [{"sentence": SUIT, "right": 1, "wrong": 1}]
-    assert "corrections were 2 verdicts" in run(*command, status=2)
+    assert used["sentences"] == [{"sentence": s, "right": 1, "wrong": 1} for s in (SUIT, PERSON)]
+    assert "corrections were 4 verdicts" in run(*command, status=2)
     assert "(0 in this run)" in run(*command, "--corrections", file)
 
 
