@@ -77,10 +77,10 @@ def test_every_answer_of_a_collage_lies_on_regions_of_its_scene(seed):
     scene = scenes_of([ROOM], ENCODED, seed=seed)[0]
     boxes = scene.regions.boxes_xyxy
     assert (np.diff(scene.regions.times_s) > 0).all()
-    assert boxes.min() >= -1e-6 and boxes.max() <= 1 + 1e-6
+    assert -1e-6 <= boxes.min() <= boxes.max() <= 1 + 1e-6
     for tube in (example.answer for example in scene.examples):
         fits = iou(boxes, tube.boxes_xyxy[:, None]).max(1)[int(tube.start) : int(tube.end)]
-        assert len(fits) and fits.min() > 0.99
+        assert fits.min() > 0.99
 
 
 def test_a_pasted_thing_keeps_only_what_is_true_of_it_anywhere():
