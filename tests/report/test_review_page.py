@@ -117,16 +117,6 @@ def test_keys_mark_mend_and_undo(visit, video, tmp_path):
     assert spans_saved(tmp_path) == []
 
 
-def test_marking_one_time_both_right_and_wrong_gives_a_warning(visit, video):
-    page = visit(SquareSearcher(video, 4), "?q=a+square")
-    expect(page.locator(".card")).to_have_count(4)
-    page.keyboard.type("ynn")
-    expect(page.locator("#count")).to_contain_text("2 wrong")
-    expect(page.get_by_role("alert")).to_be_hidden()
-    page.keyboard.press("n")
-    expect(page.get_by_role("alert")).to_contain_text("both right and wrong")
-
-
 def test_a_mark_that_cannot_be_saved_is_not_shown(visit, video, tmp_path):
     page = visit(SquareSearcher(video, 1), "?q=a+square")
     expect(page.locator(".card")).to_have_count(1)

@@ -1,15 +1,7 @@
 // Saving marks, in the order in which they were made, and taking them back.
 
 import { post } from "./api.js";
-import { spanOf, toast } from "./drawing.js";
-
-// A label cannot say that only the box is wrong.
-export function contradict(one, other) {
-  const [[start, end], [otherStart, otherEnd]] = [spanOf(one), spanOf(other)];
-  const isSameQuestion = one.video_id === other.video_id && one.sentence === other.sentence;
-  const differ = one.mark && other.mark && one.mark.answer !== other.mark.answer;
-  return isSameQuestion && differ && start < otherEnd && otherStart < end;
-}
+import { toast } from "./drawing.js";
 
 export class Marks {
   #history = [];

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { boxAt, byId, counted, keyBox, spanOf, toast } from "./drawing.js";
 import { Grid } from "./grid.js";
-import { contradict, Marks } from "./marks.js";
+import { Marks } from "./marks.js";
 import { Results, say } from "./results.js";
 import { Viewer } from "./viewer.js";
 
@@ -31,9 +31,6 @@ const marks = new Marks((hit) => {
   results.rerank();
   viewer.refresh();
   byId("undo").disabled = !marks.canUndo;
-  if (grid.hits.some((other) => contradict(hit, other))) {
-    toast("Saved, but this time is marked both right and wrong. Wrong says that the thing is not there at all.", true);
-  }
 });
 
 const actions = {
