@@ -63,7 +63,8 @@ def test_a_job_and_a_search_learn_the_same_and_leave_other_sentences_alone(
     assert all(after["score"] != before["score"] for after, before in zip(new, old, strict=True))
     warm = grounding.Archive(index, corrections=file)
     assert_same(answers(warm.search(SUIT, top_k=1)), found_by(output, SUIT))
-    assert len(people := found_by(output, PERSON)) > 2
+    people = found_by(output, PERSON)
+    assert len(people) > 2
     assert_same(answers(warm.search(PERSON, top_k=1)), people)
     assert warm.search(SUIT, limit=1)["video_id"].to_pylist() == [worst]
 
