@@ -62,6 +62,8 @@ def read_corrections(path: str, videos: VideoFinder, notes: Notes) -> list[Label
             bad.add(label.id, "a verdict needs a video and a sentence")
     if bad.lines and not usable:
         raise InputError(f"{path} holds no verdict that can be used. {bad.lines[0]}")
+    if not usable:
+        notes.say(f"{path} holds no verdicts yet")
     notes.count("cannot be read", bad.lines)
     return usable
 

@@ -156,6 +156,13 @@ def test_the_later_of_two_contradictory_verdicts_stands(ask, caplog):
     assert '1 verdict on "a dog" gave way' in caplog.text
 
 
+def test_an_empty_file_is_not_passed_over_in_silence(tmp_path, caplog):
+    (tmp_path / "a.jsonl").touch()
+    verdicts = read_verdicts(str(tmp_path / "a.jsonl"), VideoFinder([], advice=""), ["a dog"])
+    assert verdicts.on("a dog") == []
+    assert "a.jsonl holds no verdicts" in caplog.text
+
+
 def test_verdicts_that_cannot_be_used_are_named(ask, caplog):
     lines = [
         {"video": "a", "span_s": [0, 12], "sentence": " A  DOG."},
