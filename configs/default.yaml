@@ -6,6 +6,7 @@ start_from: out/training/best.safetensors
 unlabelled:
   train: [data/rooms]
   validation: [data/streets]
+  max_trust: 0.5  # at 1, the spans of postures such as "a person sitting" grow too long
 schedule:
   steps: 600
   learning_rate: 0.001

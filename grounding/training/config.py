@@ -56,6 +56,7 @@ class Unlabelled(StrictModel):
     joined: PositiveInt = 4  # the most shots in a scene
     pasted: NonNegativeInt = 2  # the most things put into a shot
     validation_scenes: PositiveInt = 120
+    max_trust: float = Field(default=1.0, ge=0, le=1)
 
 
 class VidSTG(StrictModel):

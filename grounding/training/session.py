@@ -35,7 +35,7 @@ def make_trainer(config: TrainingConfig, provider: RegionProvider) -> Trainer:
         # Given their looks, the model would learn a few clips by heart.
         model = starting_model(config, {}, appearance=0, trust=1.0)
         is_fixed = "trust" in config.model.model_fields_set
-        judge = None if is_fixed else TrustJudge(data.validation)
+        judge = None if is_fixed else TrustJudge(data.validation, config.unlabelled.max_trust)
     elif config.simulated:
         scenes, seed, size = (
             simulator(config, config.simulated, provider),

@@ -120,6 +120,13 @@ def test_heads_that_do_harm_are_not_trusted():
     assert model.config.trust == 0
 
 
+def test_no_trust_above_the_most_is_tried():
+    model, tried = STGRN(ModelConfig(width=8)).eval(), set()
+    model.register_forward_hook(lambda *_: tried.add(model.config.trust))
+    TrustJudge([scenes_of([ROOM], ENCODED)[0]], max_trust=0.4)(model)
+    assert tried - {0} == {0.25, 0.4}
+
+
 def test_videos_with_nothing_in_them_are_refused():
     regions = random_regions(12)
     with pytest.raises(InputError, match="sees too little"):
