@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def train(
     config: Annotated[
-        str | None, Argument(metavar="CONFIG.yaml", help="Default: the shipped model's recipe.")
+        str | None, Argument(metavar="CONFIG.yaml", help="Default: train on simulated scenes.")
     ] = None,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FOLDER", help="Running again resumes it.")
