@@ -5,13 +5,16 @@ finished says so, and stays until each Prometheus that watches it has read that.
 """
 
 import logging
+import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from socketserver import ThreadingMixIn
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, Gauge, make_wsgi_app, start_http_server
+from prometheus_client import CollectorRegistry, Gauge, make_wsgi_app
 
 from grounding.errors import InputError
 
@@ -60,17 +63,33 @@ class _Page:
             self._awaited_until[scraper] = now + min(_INTERVALS * interval_s, _LONGEST_WAIT_S)
 
 
+class _QuietHandler(WSGIRequestHandler):
+    def log_message(self, *_: object) -> None:
+        """A line for each scrape would break up the progress display."""
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    """prometheus_client's own begins to answer before it can be given the page."""
+
+    daemon_threads = True
+
+    def __init__(self, host: str, port: int, page: _Page) -> None:
+        self.address_family = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0]
+        super().__init__((host, port), _QuietHandler)
+        self.set_app(page)
+
+
 @contextmanager
 def serve(metrics: CollectorRegistry, host: str, port: int) -> Iterator[None]:
     """The job has finished if the block ends with no exception."""
     page = _Page(metrics)
     try:
-        server, _ = start_http_server(port, host, metrics)
+        server = _Server(host, port, page)
     except OSError as error:
         raise InputError(
             f"cannot serve metrics on {host}:{port}: {error.strerror}. Choose another port."
         ) from error
-    server.set_app(page)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
         yield
         page.finish()
