@@ -14,6 +14,7 @@ from PIL import Image
 
 import grounding
 from grounding.geometry import iou, span_iou
+from grounding.io.files import cache_folder
 from tests.footage import real_frames, write_video
 from tests.jobs import (
     SENTENCES,
@@ -195,6 +196,8 @@ def test_sources_bundle_index_and_output_in_object_storage(
     for folder, name in ((archive, "videos"), (bundle.folder, "bundle")):
         for file in (path for path in folder.rglob("*") if path.is_file()):
             (root / name / str(file.relative_to(folder))).write(file.read_bytes())
+    # A text that is embedded again may differ in its last bit, and the rows are compared exactly.
+    shutil.copytree(cache_folder() / "texts", tmp_path / "cache/texts")
     monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path / "cache"))
     (tmp_path / "list.txt").write_text("cam0/02.mp4\ncam0/06.mp4\ncam1/01.mp4\ncam1/03.mp4\n")
     flags = [
