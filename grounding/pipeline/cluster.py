@@ -105,6 +105,12 @@ def _private() -> Iterator[None]:
                     logging_level=logging.CRITICAL,
                     log_to_driver=False,
                 )
+        except Exception as error:  # Ray raises a bare Exception when its processes are slow
+            raise GroundingError(
+                "Ray did not start. It needs some free CPU, and a writable temporary folder with a "
+                f"short path, which RAY_TMPDIR can name. It says: {error}"
+            ) from error
+        else:
             yield
         finally:
             ray.shutdown()

@@ -172,6 +172,13 @@ def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
     assert answers(output) == answers(undisturbed)
 
 
+def test_a_ray_that_cannot_start_is_named_as_the_cause(archive, tmp_path):
+    too_long_for_a_socket = os.environ | {"RAY_TMPDIR": str(tmp_path / ("a" * 110))}
+    printed = run(*job_command(archive, tmp_path / "out"), status=1, env=too_long_for_a_socket)
+    assert "Ray did not start" in printed
+    assert "path length" in printed
+
+
 def test_a_lost_node_never_counts_against_a_video(archive):
     policy, video, crash = (
         RetryPolicy(attempts=2),
