@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -12,11 +12,11 @@ import pyarrow as pa
 from grounding.bundles.loading import Models, load_models
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
-from grounding.corrections.lessons import Learner
+from grounding.corrections.lessons import learn_sentences
 from grounding.corrections.sources import source_videos
 from grounding.corrections.verdicts import read_verdicts
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoders, encode_sentences
+from grounding.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
 from grounding.export.default import no_display
 from grounding.language.explaining import ignored_words
 from grounding.pipeline.child import run_in_child
@@ -37,6 +37,7 @@ from grounding.search.listing import index_in_process
 from grounding.search.looking import DetectStage, look_in_process
 from grounding.search.video import in_process, search_video
 from grounding.tubes.pins import Pins
+from grounding.tubes.values import Tube
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
@@ -102,26 +103,30 @@ def ground(
     def look(chunks: Iterable[FrameChunk], stored: DetectStage | None) -> Iterable[Regions]:
         return look_in_process(chunks, sampling, models.detector, models.viewer, stored)
 
-    search = in_process(models.grounder, encoded, spec.limits)
+    def ask(
+        chunks: Iterable[Regions],
+        asked: Sequence[EncodedSentence],
+        pins: Mapping[int, Pins] | None = None,
+    ) -> dict[int, list[Tube]]:
+        search = in_process(models.grounder, asked, spec.limits)
+        return search_video(chunks, ranges, search, spec.limits, pins)
+
     if spec.corrections:
         with source_videos([file], spec, chosen, look) as videos:
-            verdicts = read_verdicts(spec.corrections, videos, [q.sentence for q in queries])
-            own, pins = videos.find(file.address), {}
-            entry = own.entry()
-            for number, query in enumerate(queries):
-                learner = Learner(query.sentence, encoded[number], models.grounder)
-                lesson = learner.learn(verdicts.on(query.sentence), verdicts.notes)
-                pins[number] = lesson.pins.get(own.content_hash(), Pins())
-                encoded[number] = replace(lesson.sentence, ruled_out=pins[number].wrong)
-            search, facts = in_process(models.grounder, encoded, spec.limits), entry.facts
-            tubes = search_video(entry.chunks(), ranges, search, spec.limits, pins)
+            texts = [query.sentence for query in queries]
+            verdicts = read_verdicts(spec.corrections, videos, texts)
+            entry = (own := videos.find(file.address)).entry()
+            adapted, by_video = learn_sentences(texts, encoded, verdicts, models.grounder)
+            pins = [by_video.get(own.content_hash(), {}).get(text, Pins()) for text in texts]
+            adapted = [replace(s, ruled_out=p.wrong) for s, p in zip(adapted, pins, strict=True)]
+            tubes, facts = ask(entry.chunks(), adapted, dict(enumerate(pins))), entry.facts
     elif spec.index:
         entry = index_in_process(file, chosen.index(spec.index, spec.preset), look, spec.segment_s)
-        tubes, facts = search_video(entry.chunks(), ranges, search, spec.limits), entry.facts
+        tubes, facts = ask(entry.chunks(), encoded), entry.facts
     else:
         with file.location.open() as data, VideoReader(data) as reader:
             sampler = Sampler(reader, sampling)
-            tubes = search_video(look(sampler, None), ranges, search, spec.limits)
+            tubes = ask(look(sampler, None), encoded)
         facts = sampler.facts
     if facts.damage:
         warnings.warn(f"{file.id}: {facts.damage}", stacklevel=2)

@@ -10,7 +10,7 @@ from grounding.bundles.loading import Grounder
 from grounding.corrections.conflicts import standing
 from grounding.corrections.examples import Footage
 from grounding.corrections.fitting import Example, fit
-from grounding.corrections.verdicts import Notes, Verdict
+from grounding.corrections.verdicts import Notes, Verdict, Verdicts
 from grounding.errors import GroundingError, InputError
 from grounding.evaluation.labels import Label
 from grounding.evidence.encoding import EncodedSentence
@@ -19,6 +19,7 @@ from grounding.regions.entries import DamagedEntryError
 from grounding.tubes.pins import Extent, Pins, RightHit
 from grounding.video.values import VideoFacts
 
+PinsByVideo = dict[str, dict[str, Pins]]  # by content hash, and then by sentence
 _MOST_EXAMPLES = 200  # of each kind, drawn by their hashes: each may cost a window's work
 
 
@@ -98,6 +99,21 @@ class Learner:
                     continue
             studied.append(self._studied[key])
         return studied
+
+
+def learn_sentences(
+    texts: Sequence[str], encoded: Sequence[EncodedSentence], verdicts: Verdicts, grounder: Grounder
+) -> tuple[list[EncodedSentence], PinsByVideo]:
+    """The sentences, each adapted to its own verdicts, and the hits that those settle."""
+    pairs = list(zip(texts, encoded, strict=True))
+    judged = {text: sentence for text, sentence in pairs if verdicts.on(text)}
+    pins = PinsByVideo()
+    for text, sentence in judged.items():
+        lesson = Learner(text, sentence, grounder).learn(verdicts.on(text), verdicts.notes)
+        judged[text] = lesson.sentence
+        for content_hash, own in lesson.pins.items():
+            pins.setdefault(content_hash, {})[text] = own
+    return [judged.get(text, sentence) for text, sentence in pairs], pins
 
 
 def _study(footage: Footage, label: Label, avoided: list[Verdict], is_taught: bool) -> _Studied:

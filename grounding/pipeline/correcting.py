@@ -9,7 +9,7 @@ from typing import Any
 
 from grounding.bundles.loading import graph_opener
 from grounding.choices import EngineName
-from grounding.corrections.lessons import Learner
+from grounding.corrections.lessons import PinsByVideo, learn_sentences
 from grounding.corrections.sources import source_videos
 from grounding.corrections.verdicts import Verdicts, digest_of, read_verdicts
 from grounding.engines.base import Engine
@@ -20,10 +20,8 @@ from grounding.planning.spec import JobSpec
 from grounding.regions.index import StoredRegions
 from grounding.regions.values import Regions
 from grounding.search.looking import look_in_process
-from grounding.tubes.pins import Pins
 from grounding.video.values import FrameChunk
 
-PinsByVideo = dict[str, dict[str, Pins]]  # by content hash, and then by sentence
 log = logging.getLogger(__name__)
 
 
@@ -50,20 +48,11 @@ class JobCorrections:
     def learn(
         self, encoded: Sequence[EncodedSentence]
     ) -> tuple[list[EncodedSentence], PinsByVideo]:
-        judged = {
-            text: sentence
-            for text, sentence in zip(self.sentences, encoded, strict=True)
-            if self.verdicts.on(text)
-        }
-        grounder, pins = self.model.grounder_on_cpu(), PinsByVideo()
-        for text, sentence in judged.items():
-            learner = Learner(text, sentence, grounder)
-            lesson = learner.learn(self.verdicts.on(text), self.verdicts.notes)
-            judged[text] = lesson.sentence
-            for content_hash, own in lesson.pins.items():
-                pins.setdefault(content_hash, {})[text] = own
+        learnt = learn_sentences(
+            self.sentences, encoded, self.verdicts, self.model.grounder_on_cpu()
+        )
         self.free_engines()
-        return [judged.get(*pair) for pair in zip(self.sentences, encoded, strict=True)], pins
+        return learnt
 
 
 @contextmanager

@@ -12,12 +12,13 @@ from typing import Any
 from grounding import __version__
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import Decoder, EngineName, Keep
+from grounding.corrections.lessons import PinsByVideo
 from grounding.errors import InputError, Interrupted
 from grounding.evidence.encoding import EncodedSentence, encode_sentences
 from grounding.io.storage import Location
 from grounding.pipeline.cataloguing import Cataloguer
 from grounding.pipeline.cluster import connect
-from grounding.pipeline.correcting import JobCorrections, PinsByVideo
+from grounding.pipeline.correcting import JobCorrections
 from grounding.pipeline.messages import ActorInfo, ActorSettings, ModelSource
 from grounding.pipeline.metrics import Metrics
 from grounding.pipeline.progress import Progress, ProgressTracker
