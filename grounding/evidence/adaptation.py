@@ -1,13 +1,12 @@
 """What verdicts on a sentence add to its evidence: a linear function of how a region looks."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from grounding.geometry import Floats
 from grounding.graph.linking import Graph
-from grounding.graph.views import Interpolation
 from grounding.tubes.paths import Indices
 
 # In cosine distance. The most restless people of the archive set reach it.
@@ -30,35 +29,30 @@ class Adaptation:
 
     def of_looks(self, graph: Graph) -> Floats:
         """[N, K] logits, of each region's own looks."""
-        weights = self.weights
-        logits = graph.embeddings @ weights.thing
-        if (views := graph.views) and len(weights.region):
-            own = views.at_regions(views.regions @ weights.region)
-            borrowed = views.at_frames(views.frames @ weights.region)
-            logits = logits + np.where(views.at_regions.is_viewed, own, borrowed)
+        logits = graph.embeddings @ self.weights.thing
+        if graph.views and len(self.weights.region):
+            logits = logits + graph.views.region_products(self.weights.region)
+        return np.asarray(logits, np.float32)
+
+    def of_context(self, graph: Graph) -> Floats:
+        """[N, K] logits, of its frame and its change, with the bias."""
+        logits = self.weights.change * _change(graph) + self.bias
+        if graph.views and len(self.weights.frame):
+            logits = logits + graph.views.frame_products(self.weights.frame)
         return np.asarray(logits, np.float32)
 
     def logits(self, graph: Graph) -> Floats:
         """[N, K], to add to `presence`."""
-        logits = self.of_looks(graph) + self.weights.change * _change(graph) + self.bias
-        if (views := graph.views) and len(self.weights.frame):
-            logits = logits + views.at_frames(views.frames @ self.weights.frame)
-        return np.asarray(logits, np.float32)
+        return self.of_looks(graph) + self.of_context(graph)
 
 
 def traits_of(graph: Graph, frames: Indices, regions: Indices) -> Traits:
     """The means over these regions."""
-    frame = region = np.zeros((0, 1), np.float32)
-    if views := graph.views:
-        frame = _at(views.at_frames, frames, np.zeros_like(frames))(views.frames.T)
-        own = _at(views.at_regions, frames, regions)
-        region = np.where(own.is_viewed, own(views.regions.T), frame)
-    thing, change = graph.embeddings[frames, regions].T, _change(graph)[None, frames, regions]
-    return Traits(*(values.mean(1) for values in (frame, region, thing, change)))
-
-
-def _at(all_: Interpolation, frames: Indices, regions: Indices) -> Interpolation:
-    return Interpolation(*(getattr(all_, f.name)[frames, regions] for f in fields(all_)))
+    frame = region = np.zeros(0, np.float32)
+    if graph.views:
+        frame, region = graph.views.means(frames, regions)
+    thing, change = graph.embeddings[frames, regions], _change(graph)[frames, regions, None]
+    return Traits(frame, region, thing.mean(0), change.mean(0))
 
 
 def _change(graph: Graph) -> Floats:

@@ -94,8 +94,9 @@ def _corrected(graph: Graph, sentence: EncodedSentence, evidence: Evidence) -> E
         # Looks tell which thing is meant, but not who acts: on the archive set, choosing actors by
         # them, or anything by its change, raised false alarms.
         weight = 0 if sentence.meaning.is_action else _TAUGHT_WEIGHT
-        view = evidence.view + weight * track_mean(graph, adaptation.of_looks(graph))
-        presence = evidence.presence + adaptation.logits(graph)
+        looks = adaptation.of_looks(graph)
+        view = evidence.view + weight * track_mean(graph, looks)
+        presence = evidence.presence + (looks + adaptation.of_context(graph))
         evidence = replace(evidence, view=view, presence=presence)
     for extent in sentence.ruled_out:
         if (held := extent.holds(graph.regions.times_s, graph.regions.boxes_xyxy)).any():

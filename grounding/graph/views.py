@@ -1,6 +1,6 @@
 """Views tied to a window's tracks, so that every region of every frame has one to go by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ class Interpolation:
         before, after = (values.take(side, -1) for side in (self.before, self.after))
         return before * (1 - self.weight) + after * self.weight
 
+    def at(self, frames: NDArray[np.int64], places: NDArray[np.int64]) -> "Interpolation":
+        return Interpolation(*(getattr(self, f.name)[frames, places] for f in fields(self)))
+
 
 @dataclass(frozen=True, slots=True)
 class LinkedViews:
@@ -30,6 +33,21 @@ class LinkedViews:
     regions: NDArray[np.float32]  # [V * K, D], unit length
     at_frames: Interpolation  # [N, 1]
     at_regions: Interpolation  # [N, K]
+
+    def frame_products(self, weights: Floats) -> Floats:
+        """[N, 1]: of each frame's view with the weights."""
+        return self.at_frames(self.frames @ weights)
+
+    def region_products(self, weights: Floats) -> Floats:
+        """[N, K]: the same of each region's view. A track with no view takes its frame's."""
+        own = self.at_regions(self.regions @ weights)
+        return np.where(self.at_regions.is_viewed, own, self.frame_products(weights))
+
+    def means(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> tuple[Floats, Floats]:
+        """[D] each: the mean view of those frames, and of those regions in them."""
+        whole = self.at_frames.at(frames, np.zeros_like(frames))(self.frames.T)
+        at = self.at_regions.at(frames, regions)
+        return whole.mean(1), np.where(at.is_viewed, at(self.regions.T), whole).mean(1)
 
 
 def link_views(regions: Regions, views: Views, tracks: Tracks) -> LinkedViews:

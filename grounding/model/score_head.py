@@ -91,12 +91,8 @@ def added_logits(weights: Weights, views: LinkedViews, terms: Floats) -> Floats:
     """[N, K], from the evidence's `terms`."""
     return (
         terms @ weights.terms
-        + views.at_frames(views.frames @ weights.frame)
-        + np.where(
-            views.at_regions.is_viewed,
-            views.at_regions(views.regions @ weights.region),
-            views.at_frames(views.frames @ weights.region),
-        )
+        + views.frame_products(weights.frame)
+        + views.region_products(weights.region)
     )
 
 
@@ -104,16 +100,7 @@ def mean_features(
     views: LinkedViews, terms: Floats, frames: NDArray[np.int64], regions: NDArray[np.int64]
 ) -> Floats:
     """[FEATURES]: their product with the weights is the mean of `added_logits` at those places."""
-
-    def between(vectors: Floats, *, of_regions: bool) -> Floats:
-        at, places = (views.at_regions, regions) if of_regions else (views.at_frames, 0)
-        later = at.weight[frames, places][:, None]
-        before, after = (vectors[side[frames, places]] for side in (at.before, at.after))
-        return before * (1 - later) + after * later
-
-    whole, own = between(views.frames, of_regions=False), between(views.regions, of_regions=True)
-    own = np.where(views.at_regions.is_viewed[frames, regions][:, None], own, whole)
-    return np.concatenate([terms[frames, regions], whole, own], 1).mean(0)
+    return np.concatenate([terms[frames, regions].mean(0), *views.means(frames, regions)])
 
 
 @lru_cache(maxsize=16)
