@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from heapq import nsmallest
 from itertools import groupby
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,12 @@ class Inquiry:
 class Findings:
     tubes: list[FoundTube]  # best first
     is_complete: bool  # false if likely windows were left for want of time
+
+
+class _Candidate(NamedTuple):
+    tube: Tube
+    unfinished: tuple[int, ...]  # as in `FoundTube`
+    is_pinned: bool = False  # a verdict says that it is right
 
 
 class WarmIndex:
@@ -191,8 +197,7 @@ class WarmIndex:
         """A video's found tubes, joined as a job would over each run of these windows."""
         places, own = self._stage.windows, self._stage.windows_of[summary]
         pins = inquiry.pins.get(self._copies[summary][0].content_hash, Pins())
-        tubes: list[tuple[Tube, tuple[int, ...]]] = [(hit.tube, ()) for hit in pins.right]
-        pinned = {id(hit.tube) for hit in pins.right}
+        tubes = [_Candidate(hit.tube, (), is_pinned=True) for hit in pins.right]
         for _, pairs in groupby(enumerate(sorted(opened)), lambda pair: pair[1] - pair[0]):
             run, joiner = [window for _, window in pairs], Joiner(inquiry.limits)
             for window in run:
@@ -202,13 +207,13 @@ class WarmIndex:
             for tube in joiner.finish():
                 earlier = [before] * (before in own and tube.start_s < places[before].end_s)
                 later = [after] * (after in own and tube.end_s > places[after].start_s)
-                tubes += [(part, (*earlier, *later)) for part in pins.rest_of(tube)]
-        tubes.sort(key=lambda pair: (-pair[0].score, pair[0].start_s))
+                tubes += [_Candidate(part, (*earlier, *later)) for part in pins.rest_of(tube)]
+        tubes.sort(key=lambda item: (-item.tube.score, item.tube.start_s))
         for video in filter(filters.takes, self._copies[summary]):
             given: list[Tube] = []
-            for rank, (tube, unfinished) in enumerate(tubes[: inquiry.limits.top_k], 1):
+            for rank, (tube, unfinished, is_pinned) in enumerate(tubes[: inquiry.limits.top_k], 1):
                 is_found = tube.score >= inquiry.limits.threshold
-                may_repeat = id(tube) in pinned or not inquiry.one_a_moment
+                may_repeat = is_pinned or not inquiry.one_a_moment
                 is_repeat = not may_repeat and any(_during(tube, old) for old in given)
                 if is_found and not is_repeat and filters.takes_tube(video, tube):
                     given.append(tube)
