@@ -20,21 +20,30 @@ import grounding
 from grounding.cli.main import app
 
 
+def parameters(name, function):
+    for place, item in enumerate(inspect.signature(function).parameters.values()):
+        where = place if item.kind is item.POSITIONAL_OR_KEYWORD else item.kind.description
+        default = "" if item.default is item.empty else f" = {item.default!r}"
+        yield f"{name}({where}: {item.name}{default})"
+
+
 def python_names():
     for name in grounding.__all__:
         value = getattr(grounding, name)
         yield name
         if inspect.isfunction(value):
-            for place, item in enumerate(inspect.signature(value).parameters.values()):
-                where = place if item.kind is item.POSITIONAL_OR_KEYWORD else item.kind.description
-                default = "" if item.default is item.empty else f" = {item.default!r}"
-                yield f"{name}({where}: {item.name}{default})"
+            yield from parameters(name, value)
         elif dataclasses.is_dataclass(value):
             yield from (f"{name}.{member}" for member in dir(value) if not member.startswith("_"))
             yield from (f"{name}({n}: {f.name})" for n, f in enumerate(dataclasses.fields(value)))
         elif inspect.isclass(value) and issubclass(value, Exception):
             yield from (f"{name} is a {base.__name__}" for base in value.__mro__[1:-1])
             yield f"{name}.exit_status = {value.exit_status}"
+        elif inspect.isclass(value):
+            yield from parameters(name, value)
+            for member, method in inspect.getmembers(value, inspect.isfunction):
+                if not member.startswith("_"):
+                    yield from parameters(f"{name}.{member}", method)
 
 
 def flags(command=None, path="grounding"):

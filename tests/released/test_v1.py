@@ -1,9 +1,6 @@
-"""What commit 46ba6f1 stored and offered must open, resume and run with the present code."""
+"""What commit 46ba6f1 stored must open, resume and run with the present code."""
 
 import json
-import re
-import shutil
-import zipfile
 from pathlib import Path
 
 import polars
@@ -11,46 +8,22 @@ import pytest
 
 import grounding
 from grounding.export.recipe import read_recipe
-from grounding.video.samples import sample_clip
 from tests.jobs import answers, metric, run
-from tests.released.interface import interface
-
-V1 = Path(__file__).with_name("v1")
-DEFAULT_JOB = ("run", "videos", "-q", "a man in a suit", "-q", "an elephant", "--preset", "fast")
+from tests.released.stored import (
+    DEFAULT_JOB,
+    V1,
+    add_video,
+    assert_same_answers,
+    rows_of_carphone,
+    working_copy,
+)
 
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    """The working directory is a copy of all that was stored, with its one video."""
-    folder = shutil.copytree(V1, tmp_path / "stored")
-    shutil.unpack_archive(folder / "bundle.zip", folder / "bundle")
-    (folder / "videos").mkdir()
-    shutil.copy(sample_clip("carphone_pristine.mp4"), folder / "videos/carphone.mp4")
+    folder = working_copy(V1, tmp_path / "stored")
     monkeypatch.chdir(folder)
     return folder
-
-
-def add_video(stored):
-    shutil.copy(sample_clip("carphone_distorted.mp4"), stored / "videos/new.mp4")
-
-
-def rows_of_carphone(output):
-    return [row for row in answers(output) if row["video_id"] == "carphone.mp4"]
-
-
-def test_no_name_flag_column_or_metric_is_gone_or_changed(undisturbed):
-    now, released = interface(undisturbed), json.loads((V1 / "interface.json").read_text())
-    assert [item for part in released for item in released[part] if item not in now[part]] == []
-
-
-def test_the_fixtures_hold_no_path_of_the_machine_that_made_them():
-    with zipfile.ZipFile(V1 / "bundle.zip") as bundle:
-        contents = [bundle.read(name) for name in bundle.namelist()]
-    contents += [file.read_bytes() for file in V1.rglob("*") if file.is_file()]
-    assert not re.findall(rb"/(?:home|root|tmp|work|Users|site-packages)/", b"".join(contents))
-    assert grounding.load_videos(V1 / "output")["video"].to_pylist() == [
-        "/stored/videos/carphone.mp4"
-    ]
 
 
 def test_an_output_opens_in_every_command(stored):
@@ -76,10 +49,7 @@ def test_an_index_and_a_bundle_give_the_answers_that_they_gave(stored):
     assert "has no SigLIP 2" in run("run", "--job", "job.yaml", "-o", "again")
     assert metric(stored / "again", "index_lookups_total", result="hit") == 1
     assert metric(stored / "again", "detected_frames_total") == 0
-    for new, old in zip(answers(stored / "again"), answers(V1 / "output"), strict=True):
-        assert new | {"score": 0, "boxes": []} == old | {"score": 0, "boxes": []}
-        assert new["score"] == pytest.approx(old["score"], abs=1e-4)
-        assert new["boxes"] == [pytest.approx(box, abs=1e-3) for box in old["boxes"]]
+    assert_same_answers(answers(stored / "again"), answers(V1 / "output"))
 
 
 def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(bundle, stored):
