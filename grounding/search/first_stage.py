@@ -4,9 +4,7 @@ The scan is flat. A text is far from every picture, so the cells of an inverted 
 where its matches are.
 """
 
-import ctypes
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -17,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats
+from grounding.io.memory import release_free_memory
 
 # Faiss packs rows in blocks, and rounds a shard's memory up to a power of two.
 _SHARD_BYTES, _BLOCK_ROWS = 2 << 20, 32
@@ -64,7 +63,7 @@ class FirstStage:
                 rows += len(table)
                 for batch, name in product(table.to_batches(_BATCH_ROWS), held):
                     self._hold(name, held[name], batch)
-                _release_free_memory()
+                release_free_memory()  # the holes between shards are a third as much again
         finally:  # a damaged file must leave the others in step
             for name, vectors in held.items():
                 if sum(map(len, vectors)):
@@ -72,7 +71,7 @@ class FirstStage:
             if rows > before:
                 self.first_rows = np.concatenate(first_rows)
                 self.columns = {n: np.concatenate([part[n] for part in columns]) for n in _NUMBERS}
-                _release_free_memory()
+                release_free_memory()
 
     def products(self, name: str, vector: Floats) -> NDArray[np.float32]:
         """[rows]: of each row's "thing" or "view" with the vector."""
@@ -138,13 +137,6 @@ def _shard(vectors: NDArray[np.float32]) -> Any:
     index.is_trained = True
     index.add_sa_codes(codes[:, ::2] | codes[:, 1::2] << 4)
     return faiss.IndexPQFastScan(index)
-
-
-def _release_free_memory() -> None:
-    """Loading leaves holes between the shards: a third as much again, which glibc would keep."""
-    pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):
-        ctypes.pythonapi.malloc_trim(0)
 
 
 def _numbers(column: pa.ChunkedArray) -> NDArray[Any]:

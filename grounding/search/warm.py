@@ -16,6 +16,7 @@ from grounding.geometry import Floats
 from grounding.graph.linking import Graph, link
 from grounding.graph.tracks import Tracks
 from grounding.graph.windows import WHOLE_VIDEO, Window
+from grounding.io.memory import release_free_memory
 from grounding.regions.catalogue import Catalogue, CatalogueVideo
 from grounding.regions.entries import DamagedEntryError
 from grounding.regions.index import RegionIndex
@@ -158,6 +159,7 @@ class WarmIndex:
         while unfinished := {window for item in best for window in item.unfinished}:
             best = open_windows(sorted(unfinished))
         self._tracks = dict(list(self._tracks.items())[-_TRACKS_KEPT:])
+        release_free_memory()  # or else each search's scratch arrays add to the next one's
         return Findings(best, is_complete)
 
     def regions(self, video: CatalogueVideo, start_s: float, end_s: float) -> Regions:
