@@ -6,15 +6,12 @@ Outputs record full paths and the host's name, so give it a folder and a host th
 The YAML files and the labels in `v1/` are its input. The videos are the sample clips.
 """
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import av
-import numpy as np
 import torch
 from grounding.regions.network import DetectorNetwork
 from grounding.regions.owlvit import ImageTower, TextTower, TowerShape, unit_length
@@ -23,7 +20,7 @@ from grounding.regions.tokenizer import build_tokenizer
 from grounding.regions.vocabulary import NAMES_OF_KIND
 from grounding.samples import sample_clip
 from grounding.storage import Location
-from tokenizers.pre_tokenizers import ByteLevel
+from making import BYTE_TOKENS, byte_vocabulary, grounding, plain_clip
 
 from grounding.cli.train import detection_for
 from grounding.export import bundling
@@ -40,38 +37,16 @@ SHAPE = TowerShape(width=8, heads=1, layers=1, embedding=8)
 
 def tiny_models(*, regions):
     """In place of the published detector: seeded towers, and a tokenizer of single bytes."""
-    pieces = [letter + end for letter in sorted(ByteLevel.alphabet()) for end in ("", "</w>")]
-    ids = {piece: number for number, piece in enumerate(pieces)}
-    Path("vocab.json").write_text(
-        json.dumps(ids | {"<|startoftext|>": 49406, "<|endoftext|>": 49407})
-    )
-    Path("merges.txt").write_text("")
     text = TextTower(SHAPE).eval()
-    text.token_embedding.weight.data[len(ids) : 49406] = 0  # so that the bundle packs small
+    text.token_embedding.weight.data[BYTE_TOKENS:49406] = 0  # so that the bundle packs small
     names = [unit_length(torch.randn(len(kind), 8)) for kind in NAMES_OF_KIND.values()]
     detector = DetectorNetwork(ImageTower(SHAPE), names, regions=regions).eval()
-    return Pretrained(detector, text, build_tokenizer(Path("vocab.json"), Path("merges.txt")))
-
-
-def plain_clip():
-    """The bundle keeps one of its frames, and a plain one packs small."""
-    with av.open("plain.mp4", "w") as file:
-        stream = file.add_stream("libx264", 5, width=640, height=360)
-        for number in range(10):
-            pixels = np.full((360, 640, 3), 90, np.uint8)
-            pixels[96:256, 32 * number : 32 * number + 128] = 220
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        file.mux(stream.encode())
-    return Location.parse("plain.mp4")
+    return Pretrained(detector, text, build_tokenizer(*byte_vocabulary()))
 
 
 def stop_midway(standing):
     if standing.step == 3:
         raise StopIteration
-
-
-def grounding(*arguments):
-    subprocess.run([sys.executable, "-m", "grounding", *arguments], check=True)
 
 
 def main():
@@ -86,7 +61,7 @@ def main():
     checkpoint = Path("checkpoint.safetensors")
     save_checkpoint(model, checkpoint)
     bundling.load_pretrained = tiny_models
-    material = bundling.Material([plain_clip()])
+    material = bundling.Material([Location.parse(plain_clip())])
     bundling.export_bundle(checkpoint, read_recipe("recipe.yaml"), Path("bundle"), material, print)
     shutil.make_archive("bundle", "zip", "bundle")
 

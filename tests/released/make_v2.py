@@ -6,19 +6,16 @@ Outputs record full paths and the host's name, so give it a folder and a host th
 `v2/job.yaml` and the recipe in `v1/` are its input. The video is a sample clip.
 """
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import av
-import numpy as np
 import torch
+from making import BYTE_TOKENS, byte_vocabulary, grounding, plain_clip
 from tokenizers import Tokenizer
 from tokenizers.models import BPE
-from tokenizers.pre_tokenizers import ByteLevel
 
 from grounding.detectors.layers import TowerShape, unit_length
 from grounding.detectors.owlvit.network import DetectorNetwork
@@ -63,17 +60,11 @@ class TinySentences(torch.nn.Module):
 
 def tiny_owlvit(*, regions):
     """In place of the published detector: seeded towers, and a tokenizer of single bytes."""
-    pieces = [letter + end for letter in sorted(ByteLevel.alphabet()) for end in ("", "</w>")]
-    ids = {piece: number for number, piece in enumerate(pieces)}
-    Path("vocab.json").write_text(
-        json.dumps(ids | {"<|startoftext|>": 49406, "<|endoftext|>": 49407})
-    )
-    Path("merges.txt").write_text("")
     text = TextTower(SHAPE).eval()
-    text.token_embedding.weight.data[len(ids) : 49406] = 0  # so that the bundle packs small
+    text.token_embedding.weight.data[BYTE_TOKENS:49406] = 0  # so that the bundle packs small
     names = [unit_length(torch.randn(len(kind), 8)) for kind in NAMES_OF_KIND.values()]
     detector = DetectorNetwork(ImageTower(SHAPE), names, regions=regions).eval()
-    return OwlVit(detector, text, build_tokenizer(Path("vocab.json"), Path("merges.txt")))
+    return OwlVit(detector, text, build_tokenizer(*byte_vocabulary()))
 
 
 def tiny_siglip():
@@ -84,22 +75,6 @@ def tiny_siglip():
     tokenizer.save("letters.json")
     table = torch.randn(len(letters), WIDTH)
     return Siglip(TinyViews().eval(), TinySentences().eval(), table, Path("letters.json"))
-
-
-def plain_clip():
-    """The bundle keeps one of its frames, and a plain one packs small."""
-    with av.open("plain.mp4", "w") as file:
-        stream = file.add_stream("libx264", 5, width=640, height=360)
-        for number in range(10):
-            pixels = np.full((360, 640, 3), 90, np.uint8)
-            pixels[96:256, 32 * number : 32 * number + 128] = 220
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        file.mux(stream.encode())
-    return Location.parse("plain.mp4")
-
-
-def grounding(*arguments):
-    subprocess.run([sys.executable, "-m", "grounding", *arguments], check=True)
 
 
 def main():
@@ -116,7 +91,7 @@ def main():
     save_checkpoint(model, checkpoint)
     bundling.load_owlvit, bundling.load_siglip = tiny_owlvit, tiny_siglip
     recipe = read_recipe(str(V2.with_name("v1") / "recipe.yaml"))
-    check_data = bundling.CheckData([plain_clip()])
+    check_data = bundling.CheckData([Location.parse(plain_clip())])
     bundling.export_bundle(checkpoint, recipe, Path("bundle"), check_data, print)
     shutil.make_archive("bundle", "zip", "bundle")
 
