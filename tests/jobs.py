@@ -68,6 +68,14 @@ def answers(tubes):
     )
 
 
+def assert_same_answers(got, expected, score_within=1e-5):
+    assert len(got) == len(expected) > 0, (got, expected)
+    for new, old in zip(got, expected, strict=True):
+        score = pytest.approx(old["score"], abs=score_within)
+        boxes = [pytest.approx(box, abs=1e-3) for box in old["boxes"]]
+        assert new == old | {"score": score, "boxes": boxes}, (new, old)
+
+
 def video_rows(output):
     rows = pq.read_table(output / "videos").to_pylist()
     assert len({row["video_id"] for row in rows}) == len(rows)

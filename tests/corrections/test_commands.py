@@ -12,10 +12,10 @@ from grounding.corrections.files import CorrectionFiles
 from grounding.export.default import no_display
 from grounding.io.storage import Location
 from grounding.report.review.sources import IndexSource
-from tests.jobs import SENTENCES, answers, job_command, run
+from tests.jobs import SENTENCES, answers, assert_same_answers, job_command, run
 from tests.report.test_review_page import browser  # noqa: F401
 from tests.report.test_review_server import hits_of, serving
-from tests.search.test_archive import assert_same, found_by
+from tests.search.test_archive import found_by
 
 SUIT, CYCLIST = SENTENCES
 PERSON = "a person"
@@ -62,10 +62,10 @@ def test_a_job_and_a_search_learn_the_same_and_leave_other_sentences_alone(
     )
     assert all(after["score"] != before["score"] for after, before in zip(new, old, strict=True))
     warm = grounding.Archive(index, corrections=file)
-    assert_same(answers(warm.search(SUIT, top_k=1)), found_by(output, SUIT))
+    assert_same_answers(answers(warm.search(SUIT, top_k=1)), found_by(output, SUIT))
     people = found_by(output, PERSON)
     assert len(people) > 2
-    assert_same(answers(warm.search(PERSON, top_k=1)), people)
+    assert_same_answers(answers(warm.search(PERSON, top_k=1)), people)
     assert warm.search(SUIT, limit=1)["video_id"].to_pylist() == [worst]
 
     used = json.loads((output / "job.json").read_text())["corrections"]

@@ -8,22 +8,13 @@ import pytest
 
 import grounding
 from grounding.export.recipe import read_recipe
-from tests.jobs import answers, metric, run
-from tests.released.stored import (
-    DEFAULT_JOB,
-    V1,
-    add_video,
-    assert_same_answers,
-    rows_of_carphone,
-    working_copy,
-)
+from tests.jobs import answers, assert_same_answers, metric, run
+from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V1, add_video, rows_of_carphone
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    folder = working_copy(V1, tmp_path / "stored")
-    monkeypatch.chdir(folder)
-    return folder
+def samples():
+    return V1
 
 
 def test_an_output_opens_in_every_command(stored):
@@ -49,7 +40,7 @@ def test_an_index_and_a_bundle_give_the_answers_that_they_gave(stored):
     assert "has no SigLIP 2" in run("run", "--job", "job.yaml", "-o", "again")
     assert metric(stored / "again", "index_lookups_total", result="hit") == 1
     assert metric(stored / "again", "detected_frames_total") == 0
-    assert_same_answers(answers(stored / "again"), answers(V1 / "output"))
+    assert_same_answers(answers(stored / "again"), answers(V1 / "output"), SCORE_WITHIN)
 
 
 def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(bundle, stored):

@@ -6,22 +6,13 @@ import shutil
 import pytest
 
 import grounding
-from tests.jobs import answers, metric, run
-from tests.released.stored import (
-    DEFAULT_JOB,
-    V2,
-    add_video,
-    assert_same_answers,
-    rows_of_carphone,
-    working_copy,
-)
+from tests.jobs import answers, assert_same_answers, metric, run
+from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V2, add_video, rows_of_carphone
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    folder = working_copy(V2, tmp_path / "stored")
-    monkeypatch.chdir(folder)
-    return folder
+def samples():
+    return V2
 
 
 def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
@@ -36,7 +27,8 @@ def test_an_index_and_a_bundle_give_a_search_the_answers_that_they_gave_a_job(st
     hits = answers(archive.search("a man in a suit", top_k=2, threshold=0.01))
     before = [row for row in answers(V2 / "output") if row["found"]]
     assert len(hits) == 2
-    assert_same_answers([hit | {"query_id": before[0]["query_id"]} for hit in hits], before)
+    renamed = [hit | {"query_id": before[0]["query_id"]} for hit in hits]
+    assert_same_answers(renamed, before, SCORE_WITHIN)
 
 
 def test_an_index_of_the_default_model_is_searched_and_corrected_with_no_videos(bundle, stored):

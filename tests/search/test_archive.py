@@ -25,7 +25,7 @@ from grounding.search.video import in_process, search_video
 from grounding.tubes.joining import TubeLimits
 from grounding.video.values import Seam
 from tests.footage import real_frames, write_video
-from tests.jobs import SENTENCES, answers, run
+from tests.jobs import SENTENCES, answers, assert_same_answers, run
 
 SUIT, CYCLIST = SENTENCES
 
@@ -44,13 +44,6 @@ def found_by(output, sentence):
     return [row for row in answers(output) if row["found"] and row["sentence"] == sentence]
 
 
-def assert_same(got, expected):
-    assert len(got) == len(expected) > 0
-    for new, old in zip(got, expected, strict=True):
-        close = {"score": pytest.approx(old["score"], abs=1e-5)}
-        assert new == old | close | {"boxes": [pytest.approx(b, abs=1e-3) for b in old["boxes"]]}
-
-
 def ids(table):
     return table["video_id"].to_pylist()
 
@@ -59,7 +52,7 @@ def ids(table):
 def test_a_search_gives_the_jobs_hits_best_first(warm, undisturbed, sentence):
     hits = warm.search(sentence, top_k=1)
     assert hits.schema == grounding.load_results(undisturbed).schema
-    assert_same(answers(hits), found_by(undisturbed, sentence))
+    assert_same_answers(answers(hits), found_by(undisturbed, sentence))
     assert hits["score"].to_pylist() == sorted(hits["score"].to_pylist(), reverse=True)
     assert warm.search(sentence, top_k=1, limit=1) == hits.slice(0, 1)
     assert len(warm.search("an elephant")) == 0
@@ -194,7 +187,7 @@ def test_an_index_is_searched_offline_and_while_it_grows(index, undisturbed, tmp
         assert grounding.ground(video, SUIT, preset="fast", index=copy) == plain
     video.unlink()
     assert "new.mp4" not in before
-    assert_same(answers(archive.search(SUIT, top_k=1, videos="new.mp4")), answers(plain))
+    assert_same_answers(answers(archive.search(SUIT, top_k=1, videos="new.mp4")), answers(plain))
 
 
 def test_a_damaged_catalogue_never_passes_for_an_index_with_no_hits(index, tmp_path):
