@@ -26,7 +26,7 @@ test-slow: .venv/installed-dev
 
 test-install: .venv/installed-dev
 	$(BIN)/python -m tests.installs
-	$(BIN)/python -m pytest -q tests/report/with_datumaro.py
+	$(BIN)/python -m pytest -q tests/results/with_datumaro.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -23,21 +23,25 @@ from scipy.optimize import minimize
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.cli.displays import job_display, print_table, step_display
-from grounding.evaluation.archive import ArchiveAnswer, archive_figures, read_archive_answers
-from grounding.evaluation.overlaps import PredictedTube
-from grounding.evidence import training_free
-from grounding.evidence.calibration import CALIBRATION_FILE, TERMS
-from grounding.evidence.encoding import EncodedSentence, encode_sentences
-from grounding.evidence.matcher import Matcher
-from grounding.evidence.matching import compute_evidence
 from grounding.geometry import Floats, sigmoid
-from grounding.graph.linking import link
-from grounding.planning.models import choose_model
-from grounding.planning.queries import read_queries
-from grounding.regions.index import IndexEntry
-from grounding.regions.values import Regions
-from grounding.training.indexing import Indexer
-from grounding.tubes.selection import Selector
+from grounding.index.store import IndexEntry
+from grounding.jobs.indexing import Indexer
+from grounding.query.models import choose_model
+from grounding.query.queries import read_queries
+from grounding.regions import Regions
+from grounding.stgrn.evidence import training_free
+from grounding.stgrn.evidence.calibration import CALIBRATION_FILE, TERMS
+from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.evidence.matching import compute_evidence
+from grounding.stgrn.graph.linking import link
+from grounding.stgrn.tubes.selection import Selector
+from grounding.training.evaluation.archive import (
+    ArchiveAnswer,
+    archive_figures,
+    read_archive_answers,
+)
+from grounding.training.evaluation.overlaps import PredictedTube
 from grounding.video.finding import find_videos
 
 FALSE_ALARM_COST = 2.0  # against a miss

@@ -17,18 +17,18 @@ from unittest.mock import patch
 import numpy as np
 
 from grounding.cli.displays import step_display
-from grounding.pipeline.cluster import connect
-from grounding.pipeline.launch import launch
-from grounding.pipeline.progress import Progress
-from grounding.planning.plan import Planner
-from grounding.planning.spec import make_spec
+from grounding.jobs.cluster import connect
+from grounding.jobs.launch import launch
+from grounding.jobs.planning.plan import Planner
+from grounding.jobs.progress import Progress
+from grounding.jobs.spec import make_spec
 
 _VIDEOS = 60
 
 
 def _chunks_a_second(folder: Path, output: Path) -> float:
     from benchmarks.instant_stages import CHUNKS, InstantDecoder, InstantStages  # these import Ray
-    from grounding.pipeline import pools
+    from grounding.jobs.actors import pools
 
     done_at: dict[int, float] = {}
 

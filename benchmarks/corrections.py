@@ -24,7 +24,7 @@ import numpy as np
 
 from grounding import Archive
 from grounding.cli.displays import print_table
-from grounding.planning.queries import read_queries
+from grounding.query.queries import read_queries
 
 COUNTS = (1, 3, 5, 20)
 _ALL = 10_000  # as a limit, so that every video is searched

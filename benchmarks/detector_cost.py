@@ -19,10 +19,10 @@ from transformers import OwlViTForObjectDetection
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
-from grounding.detectors.hub import fetch
-from grounding.detectors.owlvit.detection import detect
-from grounding.detectors.owlvit.identity import DETECTOR
-from grounding.planning.models import choose_model
+from grounding.extractors.hub import fetch
+from grounding.extractors.owlvit.detection import detect
+from grounding.extractors.owlvit.identity import DETECTOR
+from grounding.query.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.samples import sample_clip

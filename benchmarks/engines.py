@@ -18,10 +18,10 @@ import numpy as np
 import torch
 
 from grounding.bundles.precision import in_half
-from grounding.detectors.owlvit.network import seeded_detector
-from grounding.detectors.owlvit.towers import IMAGE_SHAPE, PATCH_PX
 from grounding.engines.base import Engine
 from grounding.engines.pytorch import Torch
+from grounding.extractors.owlvit.network import seeded_detector
+from grounding.extractors.owlvit.towers import IMAGE_SHAPE, PATCH_PX
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -43,12 +43,12 @@ def _engines(
     module: torch.nn.Module, device: str, most: int, folder: Path
 ) -> Iterator[tuple[str, Engine]]:
     if device == "cuda" and find_spec("onnx") and find_spec("onnxruntime"):
+        from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
         from grounding.engines.onnx_runtime import OnnxCuda
         from grounding.engines.tensorrt.caching import Libraries, open_engine
-        from grounding.export.graphs import write_graph
-        from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
         from grounding.io.files import sha256_of
-        from grounding.model.config import ModelConfig
+        from grounding.stgrn.config import ModelConfig
+        from grounding.training.export.graphs import write_graph
 
         axes, file = axes_of("detector", ModelConfig(), 20), folder / "detector.onnx"
         write_graph(module, axes, seeded_inputs(shape_ranges(axes, 1), "smallest"), file)

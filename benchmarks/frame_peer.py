@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from grounding.detectors.siglip.identity import TOKENS, VIEW_MODEL
+from grounding.extractors.siglip.identity import TOKENS, VIEW_MODEL
 from grounding.results.schema import VIDEOS
 
 _BATCH = 8

@@ -22,8 +22,8 @@ from benchmarks.timing import python
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName
 from grounding.cli.displays import print_table, step_display
-from grounding.detectors.owlvit.tiles import REGION_OUTPUTS
-from grounding.planning.models import choose_model
+from grounding.extractors.owlvit.tiles import REGION_OUTPUTS
+from grounding.query.models import choose_model
 
 
 def _rate(source: Path, video_s: float, sentences: Sequence[str]) -> float:

@@ -17,7 +17,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from transformers import OwlViTForObjectDetection, OwlViTProcessor
 
-from grounding.detectors.owlvit.identity import DETECTOR
+from grounding.extractors.owlvit.identity import DETECTOR
 
 _FPS = 5
 

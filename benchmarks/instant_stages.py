@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from grounding.engines.base import Arrays
-from grounding.pipeline.actors import Actor
-from grounding.pipeline.decoding import DecodeActor
-from grounding.pipeline.messages import ActorSettings, VideoResult
-from grounding.pipeline.worker import VideoWorker
+from grounding.jobs.actors.decoding import DecodeActor
+from grounding.jobs.actors.messages import ActorSettings, VideoResult
+from grounding.jobs.actors.stages import Actor
+from grounding.jobs.actors.worker import VideoWorker
 from grounding.video.values import CHUNK_FRAMES, FrameChunk, Seam, VideoFacts
 
 CHUNKS = 50  # a video of five minutes

@@ -86,7 +86,7 @@ def _tubes(videos: pa.Table, rng: np.random.Generator) -> pa.Table:
 
 def _end_job(output: str) -> None:
     """What `grounding run` does after its last video."""
-    from grounding.report.highlights import highlights
+    from grounding.jobs.highlights import highlights
     from grounding.results.tally import tally_videos
 
     folder = OutputFolder.of_job(output)

@@ -9,15 +9,15 @@ from pathlib import Path
 import av
 import torch
 
+from grounding.bundles.default import cached_bundle
 from grounding.bundles.manifest import MANIFEST
+from grounding.bundles.recipe import CPU_FP32
+from grounding.bundles.shapes import axes_of, seeded_inputs
 from grounding.cli.displays import step_display
-from grounding.detectors.layers import TowerShape
-from grounding.detectors.owlvit.network import seeded_detector
-from grounding.export.default import cached_bundle
-from grounding.export.graphs import write_graph
-from grounding.export.recipe import CPU_FP32
-from grounding.export.shapes import axes_of, seeded_inputs
+from grounding.extractors.layers import TowerShape
+from grounding.extractors.owlvit.network import seeded_detector
 from grounding.io.files import sha256_of
+from grounding.training.export.graphs import write_graph
 from grounding.video.samples import sample_clip
 
 RATE = 30

@@ -24,11 +24,11 @@ import numpy as np
 import pyarrow as pa
 
 import grounding
+from grounding.bundles.default import no_display
 from grounding.choices import EngineName
-from grounding.export.default import no_display
-from grounding.planning.models import choose_model, stored_index
-from grounding.planning.queries import read_queries
-from grounding.regions.catalogue import catalogue_of
+from grounding.index.catalogue import catalogue_of
+from grounding.query.models import choose_model, stored_index
+from grounding.query.queries import read_queries
 
 _TIMED, _BEST = 20, 20  # sentences; hits of each
 _NOISE = 0.15  # of a vector's length

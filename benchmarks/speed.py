@@ -23,8 +23,8 @@ from benchmarks.timing import Timings, python
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
 from grounding.cli.displays import step_display
-from grounding.planning.models import choose_model
-from grounding.search.looking import look_in_process
+from grounding.extractors.extraction import look_in_process
+from grounding.query.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler

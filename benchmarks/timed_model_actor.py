@@ -13,13 +13,14 @@ from typing import Any
 from unittest.mock import patch
 
 from grounding.cli.main import main
-from grounding.pipeline.cluster import connect
+from grounding.jobs.cluster import connect
 
 if __name__ == "__main__":
     times = Path(sys.argv.pop(1))
     with connect(None):
         from grounding.engines.onnx_runtime import OnnxCpu
-        from grounding.pipeline import actors, pools
+        from grounding.jobs.actors import pools
+        from grounding.jobs.actors import stages as actors
 
         class ModelActor(actors.ModelActor):
             def start(self) -> Any:

@@ -9,35 +9,35 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from grounding.bundles.default import no_display
 from grounding.bundles.loading import Models, load_models
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
-from grounding.corrections.lessons import learn_sentences
-from grounding.corrections.sources import source_videos
-from grounding.corrections.verdicts import read_verdicts
 from grounding.errors import InputError
-from grounding.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
-from grounding.export.default import no_display
+from grounding.extractors.extraction import DetectStage, look_in_process
+from grounding.index.indexer import index_in_process
+from grounding.jobs.child import run_in_child
+from grounding.jobs.cluster import is_connected
+from grounding.jobs.job import JobSummary
+from grounding.jobs.launch import launch
+from grounding.jobs.planning.plan import Planner
+from grounding.jobs.spec import make_spec
+from grounding.labels.verdicts import read_verdicts
 from grounding.language.explaining import ignored_words
-from grounding.pipeline.child import run_in_child
-from grounding.pipeline.cluster import is_connected
-from grounding.pipeline.job import JobSummary
-from grounding.pipeline.launch import launch
-from grounding.planning.ignored import describe_ignored
-from grounding.planning.models import ChosenModel, choose_model
-from grounding.planning.plan import Planner
-from grounding.planning.queries import read_queries
-from grounding.planning.spec import make_spec
-from grounding.regions.values import Regions
-from grounding.report.notebook import show_hits_in_notebooks
+from grounding.query.ignored import describe_ignored
+from grounding.query.learning.learner import learn_sentences
+from grounding.query.learning.sources import source_videos
+from grounding.query.models import ChosenModel, choose_model
+from grounding.query.path import in_process, search_video
+from grounding.query.queries import read_queries
+from grounding.query.tube_check import TubeCheck
+from grounding.regions import Regions
 from grounding.results.folder import OutputFolder
+from grounding.results.notebook import show_hits_in_notebooks
 from grounding.results.schema import QueryTubes, finished_rows
-from grounding.search.gate import TubeCheck
-from grounding.search.listing import index_in_process
-from grounding.search.looking import DetectStage, look_in_process
-from grounding.search.video import in_process, search_video
-from grounding.tubes.pins import Pins
-from grounding.tubes.values import Tube
+from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
+from grounding.stgrn.tubes.judged import Pins
+from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler

@@ -9,17 +9,17 @@ from typing import Any, Literal
 import pyarrow as pa
 from PIL import Image
 
-from grounding._searcher import Asked, Searcher
-from grounding.corrections.files import CorrectionFiles
+from grounding.bundles.default import no_display
 from grounding.errors import InputError
-from grounding.export.default import no_display
+from grounding.labels.files import CorrectionFiles
 from grounding.language.explaining import ignored_words
-from grounding.planning.ignored import describe_ignored
-from grounding.planning.queries import read_queries
-from grounding.planning.search_request import read_example, read_limits
-from grounding.report.notebook import show_hits_in_notebooks
+from grounding.query.filters import Filters
+from grounding.query.ignored import describe_ignored
+from grounding.query.queries import read_queries
+from grounding.query.request import read_example, read_limits
+from grounding.query.searcher import Asked, Searcher
+from grounding.results.notebook import show_hits_in_notebooks
 from grounding.results.schema import TUBES
-from grounding.search.filters import Filters
 
 
 class Archive:

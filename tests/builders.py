@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from grounding.io.storage import Location
-from grounding.regions.values import Regions, Views
+from grounding.regions import Regions, Views
 from grounding.results.schema import QueryTubes, finished_rows
+from grounding.stgrn.tubes.values import Tube
 from grounding.training.simulator.detector import encode_text
 from grounding.training.simulator.views import view_vectors
-from grounding.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
 

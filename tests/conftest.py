@@ -25,9 +25,9 @@ with contextlib.suppress(ImportError):
 
 @pytest.fixture(scope="session")
 def bundle():
+    from grounding.bundles.default import cached_bundle
+    from grounding.bundles.recipe import CPU_FP32
     from grounding.cli.displays import step_display
-    from grounding.export.default import cached_bundle
-    from grounding.export.recipe import CPU_FP32
 
     return cached_bundle(CPU_FP32, step_display)
 
@@ -49,8 +49,8 @@ def bikes():
 
 @pytest.fixture(scope="session")
 def bikes_regions(models, bikes):
-    from grounding.detectors.owlvit.detection import detect
-    from grounding.regions.values import Regions
+    from grounding.extractors.owlvit.detection import detect
+    from grounding.regions import Regions
     from tests.footage import sample
 
     return Regions.join([detect(models.detector, chunk) for chunk in sample(bikes, 240, 2)[0]])
@@ -72,7 +72,7 @@ def archive(tmp_path_factory):
 @pytest.fixture(scope="session")
 def undisturbed(bundle, archive, tmp_path_factory):
     """The output of a job that nothing interfered with. It also fills `index` beside it."""
-    from tests.jobs import job_command, run
+    from tests.commands import job_command, run
 
     output = tmp_path_factory.mktemp("undisturbed") / "out"
     run(*job_command(archive, output), "--index", output.parent / "index")
@@ -87,7 +87,7 @@ def s3():
     """An S3 server with the bucket `bucket`, and an environment that points at it."""
     import urllib.request
 
-    from tests.jobs import free_port, wait_until
+    from tests.commands import free_port, wait_until
 
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
@@ -115,8 +115,8 @@ def s3():
 def long_video(bundle, tmp_path_factory):
     """Four segments of 12.8 s at the fast preset, and the rows of one reader."""
     import grounding
+    from tests.commands import SENTENCES, answers
     from tests.footage import real_frames, write_video
-    from tests.jobs import SENTENCES, answers
 
     frames = [real_frames()[n // 5] for n in range(1250)]
     path = write_video(tmp_path_factory.mktemp("long") / "long.mp4", frames, options={"g": "70"})

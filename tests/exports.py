@@ -7,7 +7,7 @@ from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import HitFilter, all_hits
 from grounding.results.schema import QueryTubes, finished_rows
-from grounding.tubes.values import Tube
+from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
 from tests.builders import write_output

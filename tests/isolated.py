@@ -19,8 +19,8 @@ def fetch_models():
     """Into the hub's cache, with the files that transformers needs to compare with."""
     from huggingface_hub import snapshot_download
 
-    from grounding.detectors.owlvit.identity import DETECTOR
-    from grounding.detectors.siglip.identity import VIEW_MODEL
+    from grounding.extractors.owlvit.identity import DETECTOR
+    from grounding.extractors.siglip.identity import VIEW_MODEL
 
     patterns = ["*.json", "*.txt", "*.safetensors"]
     for model in (DETECTOR, VIEW_MODEL):

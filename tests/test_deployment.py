@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from grounding.planning.spec import make_spec
+from grounding.jobs.spec import make_spec
 from tests.test_documents import ROOT, parse_command
 
 

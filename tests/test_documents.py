@@ -12,8 +12,8 @@ import pytest
 import typer
 
 from grounding.cli.main import app
-from grounding.evaluation.labels import BadRecords, read_labels
-from grounding.planning.spec import JobSpec, make_spec
+from grounding.jobs.spec import JobSpec, make_spec
+from grounding.labels.reading import BadRecords, read_labels
 from grounding.training.config import read_config
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.jobs import finish, free_port, job_command, start, wait_until
+from tests.commands import finish, free_port, job_command, start, wait_until
 
 INFRA = Path(__file__).parents[1] / "infra"
 pytestmark = pytest.mark.skipif(not shutil.which("prometheus"), reason="needs prometheus")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grounding.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.tubes.paths import Indices
+from grounding.stgrn.tubes.selection import Selector
+from grounding.stgrn.tubes.values import Scores
 from grounding.training.examples import Scene, TrueTube
 from grounding.training.validation import overlaps
-from grounding.tubes.paths import Indices
-from grounding.tubes.selection import Selector
-from grounding.tubes.values import Scores
 
 
 class Span(NamedTuple):

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grounding.model.config import ModelConfig
-from grounding.model.text import word_at, word_embedding
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.text import word_at, word_embedding
 
 _CENTRES = 32
 

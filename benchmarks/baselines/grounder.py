@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from benchmarks.baselines.encoders import LstmSentences
 from benchmarks.baselines.where import Clips, Where
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 
 _MATCH_IOU = 0.5
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from grounding.geometry import pairwise_iou, sigmoid
-from grounding.regions.values import Regions
-from grounding.tubes.paths import Indices, best_path
+from grounding.regions import Regions
+from grounding.stgrn.tubes.paths import Indices, best_path
 
 SEGMENTS = 8  # a tube is described by this many stretches of equal length
 

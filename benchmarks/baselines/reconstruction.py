@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from benchmarks.baselines.encoders import LstmSentences
 from benchmarks.baselines.where import Clips, Where
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 
 
 class Reconstruction(Where):

@@ -6,9 +6,9 @@ from torch.nn import functional
 
 from benchmarks.baselines.ranking import among_tubes, hinge
 from benchmarks.baselines.where import Clips, Where
-from grounding.model.config import ModelConfig
-from grounding.model.inputs import FRAME_FEATURES
-from grounding.model.text import SentenceEncoder
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.inputs import FRAME_FEATURES
+from grounding.stgrn.network.text import SentenceEncoder
 
 
 class Stpr(Where):

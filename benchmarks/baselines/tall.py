@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks.baselines.when import When
-from grounding.model.config import ModelConfig
-from grounding.model.text import MASKED, Sentences
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.text import MASKED, Sentences
 from grounding.training.losses import Targets
 
 _ALIGNED_IOU = 0.5

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from benchmarks.baselines.answers import Span, each_sentence, overlaps_along
 from grounding.geometry import Floats
-from grounding.model.config import ModelConfig
-from grounding.model.inputs import FRAME_FEATURES
-from grounding.model.stgrn import Network
-from grounding.model.text import SentenceEncoder, Sentences
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.inputs import FRAME_FEATURES
+from grounding.stgrn.network.model import Network
+from grounding.stgrn.network.text import SentenceEncoder, Sentences
 from grounding.training.batches import Batch, sentence_batch
 from grounding.training.examples import Scene
 from grounding.training.losses import Targets

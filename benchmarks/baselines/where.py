@@ -13,12 +13,12 @@ from benchmarks.baselines.proposals import linked_tubes, segment_shares
 from grounding.engines.base import Arrays
 from grounding.geometry import Floats, iou
 from grounding.language.vocabulary import Vocabulary
-from grounding.model.config import ModelConfig
-from grounding.model.inputs import REGION_FEATURES, stack, window_inputs, word_inputs
-from grounding.model.stgrn import Network
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.inputs import REGION_FEATURES, stack, window_inputs, word_inputs
+from grounding.stgrn.network.model import Network
+from grounding.stgrn.tubes.paths import Indices
 from grounding.training.examples import Scene
 from grounding.training.steps import Objective, tensors_for
-from grounding.tubes.paths import Indices
 
 _TUBES: WeakKeyDictionary[Scene, dict[Span, Indices]] = WeakKeyDictionary()
 

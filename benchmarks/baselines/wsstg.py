@@ -6,8 +6,8 @@ from torch.nn import functional
 from benchmarks.baselines.lnet import Attention
 from benchmarks.baselines.ranking import among_tubes
 from benchmarks.baselines.where import Clips, Where
-from grounding.model.config import ModelConfig
-from grounding.model.text import SentenceEncoder
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.text import SentenceEncoder
 
 
 class Wsstg(Where):

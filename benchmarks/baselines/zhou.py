@@ -7,7 +7,7 @@ from torch.nn import functional
 from benchmarks.baselines.encoders import LstmSentences
 from benchmarks.baselines.ranking import both_ways, soft_best
 from benchmarks.baselines.where import Clips, Where
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 
 
 class Zhou(Where):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from grounding.bundles.default import cached_bundle, default_recipe
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
 from grounding.cli.train import region_provider
 from grounding.errors import InputError
-from grounding.export.default import cached_bundle, default_recipe
 from grounding.language.values import Token
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 from grounding.training.config import Schedule, TrainingConfig, read_config
 from grounding.training.examples import Scene
 from grounding.training.footage import LabelledScenes

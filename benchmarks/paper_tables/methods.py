@@ -22,8 +22,8 @@ from benchmarks.baselines.where import WHERE
 from benchmarks.baselines.wsstg import Wsstg
 from benchmarks.baselines.zhou import Zhou
 from benchmarks.paper_tables.data import Data
-from grounding.model.config import ModelConfig
-from grounding.model.stgrn import Network
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.model import Network
 from grounding.training.loop import BEST, LAST, Trainer
 from grounding.training.starting import starting_model
 from grounding.training.steps import GROUNDING, Objective

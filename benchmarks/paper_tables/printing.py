@@ -5,8 +5,8 @@ from itertools import zip_longest
 from typing import Any
 
 from benchmarks.paper_tables.published import Table
-from grounding.evaluation.figures import NAMES, Estimate, summarise
 from grounding.geometry import Floats
+from grounding.training.evaluation.figures import NAMES, Estimate, summarise
 
 
 def lines(table: Table, stored: Callable[[str], Any]) -> Iterator[str]:

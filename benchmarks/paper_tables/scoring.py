@@ -10,7 +10,7 @@ from benchmarks.baselines.answers import Span, each_sentence, given_span, overla
 from benchmarks.baselines.when import When
 from benchmarks.baselines.where import Where
 from grounding.geometry import Floats
-from grounding.model.stgrn import STGRN
+from grounding.stgrn.network.model import STGRN
 from grounding.training.examples import Scene
 from grounding.training.validation import as_grounder
 

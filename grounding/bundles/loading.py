@@ -19,8 +19,8 @@ from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.errors import GroundingError, InputError, NoGpuEngineError
-from grounding.evidence.training_free import TrainingFree
-from grounding.model.grounder import Trained
+from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.grounder import Trained
 
 Grounder = TrainingFree | Trained
 _FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH)
@@ -147,11 +147,11 @@ def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:
     import torch
 
     from grounding.bundles.precision import in_half
-    from grounding.detectors.owlvit.pretrained import load_owlvit
-    from grounding.detectors.siglip.pretrained import load_siglip
     from grounding.engines.pytorch import Torch
-    from grounding.model.checkpoint import load_checkpoint
-    from grounding.model.graphs import RelationLabeller
+    from grounding.extractors.owlvit.pretrained import load_owlvit
+    from grounding.extractors.siglip.pretrained import load_siglip
+    from grounding.stgrn.checkpoint import load_checkpoint
+    from grounding.stgrn.network.graphs import RelationLabeller
 
     if bundle.manifest.precision.startswith("int8"):
         raise InputError("it cannot run an INT8 bundle")

@@ -10,13 +10,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from grounding.detectors.identity import ModelIdentity
-from grounding.detectors.owlvit.identity import DETECTOR
-from grounding.detectors.siglip.identity import VIEW_MODEL
 from grounding.engines.base import ShapeRange
 from grounding.errors import InputError
+from grounding.extractors.identity import ModelIdentity
+from grounding.extractors.owlvit.identity import DETECTOR
+from grounding.extractors.siglip.identity import VIEW_MODEL
 from grounding.io.files import remembered_sha256
-from grounding.model.config import ModelConfig, require_known_features
+from grounding.stgrn.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
 # Version 2 adds SigLIP 2, and version 3 score heads. A bundle has the lowest that can hold it.

@@ -5,10 +5,10 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from grounding.detectors.layers import EncoderLayer
-from grounding.detectors.owlvit.towers import ImageTower
-from grounding.detectors.siglip.towers import ViewTower
-from grounding.model.reasoning import GraphLayer
+from grounding.extractors.layers import EncoderLayer
+from grounding.extractors.owlvit.towers import ImageTower
+from grounding.extractors.siglip.towers import ViewTower
+from grounding.stgrn.network.reasoning import GraphLayer
 
 Module = TypeVar("Module", bound=nn.Module)
 

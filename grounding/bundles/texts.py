@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.bundles.manifest import TOKEN_TABLE, TOKENIZER, VIEW_TOKENIZER, Bundle, GraphName
-from grounding.detectors.owlvit.detection import TEXT_BATCH, PhraseEncoder
-from grounding.detectors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
 from grounding.engines.base import Engine
 from grounding.engines.onnx_runtime import OnnxCpu
-from grounding.evidence.encoding import TextEncoder, TextEncoders, Vector
+from grounding.extractors.owlvit.detection import TEXT_BATCH, PhraseEncoder
+from grounding.extractors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
 from grounding.io.files import cache_folder
+from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
 
 TextProgress = Callable[[int, int], None]  # told how many texts are embedded, and of how many
 log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Literal
 
+from grounding.bundles.default import StepDisplay
 from grounding.choices import EngineName
 from grounding.engines.availability import engine_problem
 from grounding.engines.devices import cuda_problem
 from grounding.errors import DownloadError, GroundingError
-from grounding.export.default import StepDisplay
 from grounding.io.files import cache_folder
 
 _LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "tokenizers", "torch")
@@ -116,9 +116,9 @@ def _models(model: str | None, display: StepDisplay) -> Iterator[Finding]:
     try:
         from grounding import ground
         from grounding.bundles.texts import load_text_encoders
-        from grounding.evidence.encoding import encode_sentences
         from grounding.language.reading import read_sentence
-        from grounding.planning.models import choose_model
+        from grounding.query.models import choose_model
+        from grounding.stgrn.evidence.encoding import encode_sentences
         from grounding.video.samples import sample_clip
 
         chosen = choose_model(model, EngineName.AUTO, display)

@@ -20,9 +20,9 @@ def demo(
 ) -> None:
     """Ask three sentences of a sample clip. One of them is not there."""
     start_logging(verbose)
+    from grounding.index.catalogue import FOLDER
     from grounding.io.storage import Location
-    from grounding.planning.spec import make_spec
-    from grounding.regions.catalogue import FOLDER
+    from grounding.jobs.spec import make_spec
     from grounding.video.samples import sample_clip
 
     clip, index = str(sample_clip("bikes.mp4")), os.path.join(output, "index")

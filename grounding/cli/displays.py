@@ -19,7 +19,7 @@ from rich.text import Text
 from grounding.cli.terminal import logs_json, plain
 
 if TYPE_CHECKING:
-    from grounding.pipeline.progress import Progress
+    from grounding.jobs.progress import Progress
 
 _LINE_EVERY_S = 30.0
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 
 def print_hits(hits: Sequence[dict[str, Any]]) -> None:
-    from grounding.report.pictures import CORNERS, clock, key_box, wall_clock
+    from grounding.results.pictures import CORNERS, clock, key_box, wall_clock
 
     rows = []
     for hit in hits:

@@ -10,7 +10,7 @@ from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import InputError
 
 if TYPE_CHECKING:
-    from grounding.evaluation.scoring import Evaluation
+    from grounding.training.evaluation.scoring import Evaluation
 
 
 def evaluate(
@@ -46,8 +46,8 @@ def evaluate(
 ) -> None:
     """Score a job's output, or a checkpoint, against known answers."""
     start_logging(verbose)
-    from grounding.evaluation import scoring
-    from grounding.evaluation.archive import is_archive_answers
+    from grounding.training.evaluation import scoring
+    from grounding.training.evaluation.archive import is_archive_answers
 
     if checkpoint:
         from grounding.cli.train import region_provider
@@ -94,7 +94,7 @@ def _show_archive(figures: dict[str, tuple[float, int]], as_json: bool) -> None:
 
 def _show(result: "Evaluation", as_json: bool) -> None:
     from grounding.cli.displays import print_table
-    from grounding.evaluation.figures import NAMES
+    from grounding.training.evaluation.figures import NAMES
 
     if as_json:
         print(json.dumps(asdict(result)))

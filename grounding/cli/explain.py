@@ -19,8 +19,8 @@ def explain(
     start_logging(verbose)
     from grounding.cli.displays import print_table
     from grounding.language import explaining
-    from grounding.planning.models import has_views
-    from grounding.planning.queries import read_queries
+    from grounding.query.models import has_views
+    from grounding.query.queries import read_queries
 
     with_views = has_views(model)
     for query in read_queries(sentences, None):

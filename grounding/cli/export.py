@@ -34,7 +34,7 @@ def export(
     """Make a checkpoint into a bundle, and refuse it unless it agrees with PyTorch."""
     start_logging(verbose)
     from grounding.cli.displays import print_table, step_display
-    from grounding.export.request import ExportRequest, run_export
+    from grounding.training.export.request import ExportRequest, run_export
 
     bundle, place = run_export(
         ExportRequest(checkpoint, recipe, output, videos or [], query or [], engine), step_display

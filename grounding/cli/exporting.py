@@ -54,10 +54,10 @@ def write_hits(
     """In any format but the table. `sources` and `folder` help to find videos that have moved."""
     from grounding.cli.displays import progress_bar
     from grounding.io.storage import Location
-    from grounding.report.exports import coco, cvat, label_studio, mot, tables, webvtt
-    from grounding.report.exports.files import write_text
-    from grounding.report.exports.stills import StillWriter
-    from grounding.report.locating import VideoLocator
+    from grounding.results.exports import coco, cvat, label_studio, mot, tables, webvtt
+    from grounding.results.exports.files import write_text
+    from grounding.results.exports.stills import StillWriter
+    from grounding.results.locating import VideoLocator
 
     place = Location.parse(output) if output else None
     if form is Format.COCO and not place:

@@ -43,7 +43,7 @@ def index(
         raise InputError(
             "name the videos and the index's folder: grounding index VIDEOS --index DIR"
         )
-    from grounding.planning.spec import make_spec
+    from grounding.jobs.spec import make_spec
 
     spec = make_spec(
         job,

@@ -21,7 +21,7 @@ app = typer.Typer(
 def list_jobs(address: Address) -> None:
     """The cluster's submitted jobs, newest first."""
     from grounding.cli.displays import print_table
-    from grounding.pipeline.submission import jobs_api
+    from grounding.jobs.submission import jobs_api
 
     with jobs_api(address) as client:
         jobs = sorted(
@@ -43,7 +43,7 @@ def list_jobs(address: Address) -> None:
 @app.command()
 def logs(job_id: JobId, address: Address) -> None:
     """What a job has printed so far."""
-    from grounding.pipeline.submission import jobs_api
+    from grounding.jobs.submission import jobs_api
 
     with jobs_api(address) as client:
         text = client.get_job_logs(job_id)
@@ -53,7 +53,7 @@ def logs(job_id: JobId, address: Address) -> None:
 @app.command()
 def stop(job_id: JobId, address: Address) -> None:
     """Stop a job. It commits what is done, and submitting it again resumes."""
-    from grounding.pipeline.submission import jobs_api
+    from grounding.jobs.submission import jobs_api
 
     with jobs_api(address) as client:
         print("Stopping." if client.stop_job(job_id) else "The job has already ended.")

@@ -28,10 +28,10 @@ def render(
     """Write the best hits as H.264 clips with their boxes drawn."""
     start_logging(verbose)
     from grounding.io.storage import Location
-    from grounding.report.locating import VideoLocator
-    from grounding.report.rendering import render_hits
     from grounding.results.folder import CLIPS, OutputFolder
     from grounding.results.hits import HitFilter, best_hits
+    from grounding.results.locating import VideoLocator
+    from grounding.results.rendering import render_hits
 
     job = OutputFolder.of_job(folder)
     best = best_hits(job, HitFilter(sentence, video, min_score, exact), limit, with_spans=True)

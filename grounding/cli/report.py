@@ -30,10 +30,10 @@ def report(
     from grounding.cli.displays import progress_bar
     from grounding.io.ownership import require_replaceable
     from grounding.io.storage import Location
-    from grounding.report.locating import VideoLocator
-    from grounding.report.page import PAGE_SIGNATURE, report_page
     from grounding.results.folder import OutputFolder
     from grounding.results.hits import HitFilter
+    from grounding.results.locating import VideoLocator
+    from grounding.results.report import PAGE_SIGNATURE, report_page
 
     job = OutputFolder.of_job(folder)
     file = Location.parse(output) if output else job.location / "report.html"

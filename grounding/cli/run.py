@@ -12,7 +12,7 @@ from grounding.cli.terminal import LogJson, Verbose, plain, start_logging
 from grounding.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
-    from grounding.planning.spec import JobSpec
+    from grounding.jobs.spec import JobSpec
 
 _FAILURES_SHOWN = 8
 
@@ -67,7 +67,7 @@ def run(
         raise InputError(
             'name the videos and an output folder: grounding run VIDEOS -q "a red car" -o OUT'
         )
-    from grounding.planning.spec import make_spec
+    from grounding.jobs.spec import make_spec
 
     spec = make_spec(
         job,
@@ -100,7 +100,7 @@ def run(
 
 def run_or_describe(spec: "JobSpec", *, dry_run: bool) -> None:
     if dry_run:
-        from grounding.planning.estimate import describe
+        from grounding.jobs.planning.estimate import describe
 
         print("\n".join(map(plain, describe(spec))))
     else:
@@ -109,11 +109,11 @@ def run_or_describe(spec: "JobSpec", *, dry_run: bool) -> None:
 
 def run_and_show(spec: "JobSpec") -> None:
     from grounding.cli.displays import job_display, print_hits, print_table, step_display
-    from grounding.planning.plan import Planner
+    from grounding.jobs.planning.plan import Planner
 
     planner = Planner(spec)
-    from grounding.pipeline.launch import launch  # only now: a typing error is told at once
-    from grounding.report.highlights import Highlights, highlights
+    from grounding.jobs.highlights import Highlights, highlights
+    from grounding.jobs.launch import launch  # only now: a typing error is told at once
     from grounding.results.tally import tally_videos
 
     try:

@@ -51,13 +51,13 @@ def search(
     if like and corrections:
         raise InputError("--corrections are verdicts on sentences, so they cannot go with --like.")
     form = choose_format(form, output)
-    from grounding._searcher import Asked, Searcher
     from grounding.cli.displays import print_hits, step_display
-    from grounding.corrections.files import CorrectionFiles
-    from grounding.planning.ignored import check_ignored
-    from grounding.planning.queries import read_queries
-    from grounding.planning.search_request import read_example, read_limits
-    from grounding.search.filters import Filters
+    from grounding.labels.files import CorrectionFiles
+    from grounding.query.filters import Filters
+    from grounding.query.ignored import check_ignored
+    from grounding.query.queries import read_queries
+    from grounding.query.request import read_example, read_limits
+    from grounding.query.searcher import Asked, Searcher
 
     filters = Filters.of(videos, since, until, zone)
     limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)

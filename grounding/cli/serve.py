@@ -12,8 +12,8 @@ from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import InputError
 
 if TYPE_CHECKING:
-    from grounding.corrections.files import CorrectionFiles
-    from grounding.report.review.sources import IndexSource
+    from grounding.labels.files import CorrectionFiles
+    from grounding.review.sources import IndexSource
 
 
 def serve(
@@ -38,14 +38,14 @@ def serve(
 ) -> None:
     """Search an index, or review a job's hits, in a browser."""
     start_logging(verbose)
-    from grounding.corrections.files import CorrectionFiles
     from grounding.io.storage import Location
-    from grounding.report.review.guard import Access
-    from grounding.report.review.listening import listen, page_address, serve_forever
-    from grounding.report.review.server import review_app
-    from grounding.report.review.sources import OutputSource
-    from grounding.report.review.verdicts import VerdictStore
+    from grounding.labels.files import CorrectionFiles
+    from grounding.labels.store import VerdictStore
     from grounding.results.folder import OutputFolder
+    from grounding.review.guard import Access
+    from grounding.review.listening import listen, page_address, serve_forever
+    from grounding.review.server import review_app
+    from grounding.review.sources import OutputSource
 
     if not (place := folder or index) or (folder and index):
         raise InputError("give either a job's output to review, or --index FOLDER to search.")
@@ -72,10 +72,10 @@ def serve(
 
 
 def _warm_index(index: str, model: str | None, files: "CorrectionFiles") -> "IndexSource":
-    from grounding._searcher import Searcher
     from grounding.cli.displays import step_display
     from grounding.io.storage import Location, printable
-    from grounding.report.review.sources import IndexSource
+    from grounding.query.searcher import Searcher
+    from grounding.review.sources import IndexSource
 
     searcher = Searcher(index, model, step_display, files)
     print("Loading the models", file=sys.stderr)

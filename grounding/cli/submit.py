@@ -18,11 +18,11 @@ def submit(
     """Start a job on a Ray cluster, and print its id. A spec with no sentences fills its index."""
     start_logging(verbose)
     from grounding.io.yaml_files import read_yaml
-    from grounding.planning.spec import make_spec
+    from grounding.jobs.spec import make_spec
 
     keys = {key for key, value in read_yaml(spec).items() if value}
     only_indexes = "index" in keys and not keys & {"sentences", "queries"}
     checked = make_spec(spec, index_only=only_indexes or None, corrections=corrections)
-    from grounding.pipeline import submission
+    from grounding.jobs import submission
 
     print(submission.submit(checked, address))

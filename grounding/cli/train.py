@@ -84,8 +84,8 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     from grounding.bundles.texts import load_text_encoders
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
-    from grounding.planning.models import choose_model
-    from grounding.training.indexing import Indexer
+    from grounding.jobs.indexing import Indexer
+    from grounding.query.models import choose_model
     from grounding.training.sources import RegionProvider
 
     model = cache(lambda: choose_model(config.regions.bundle, EngineName.AUTO, step_display))

@@ -1,1 +1,1 @@
-"""A job's output folder: its schema, writer, lease and reader."""
+"""A job's output folder, and its hits as pictures, clips, a report and other formats."""

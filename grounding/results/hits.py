@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from grounding.index.catalogue import CatalogueVideo
 from grounding.io.sorting import SortedOnDisk
 from grounding.io.storage import Location, printable
-from grounding.regions.catalogue import CatalogueVideo
 from grounding.results.folder import OutputFolder
 from grounding.results.schema import GONE, TUBES, VIDEOS, QueryTubes, finished_rows
-from grounding.tubes.values import Tube
+from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 
 # A row of `tubes`, with its video's `duration_s`, `width`, `height`, `fps`, `frame_count` and

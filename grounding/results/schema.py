@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from grounding.tubes.values import Tube
+from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grounding.evaluation.labels import Label
-from grounding.evaluation.overlaps import PredictedTube, is_about
-from grounding.evidence.encoding import EncodedSentence
-from grounding.graph.linking import Graph, link
-from grounding.model.grounder import Trained
+from grounding.labels.reading import Label
+from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.graph.linking import Graph, link
+from grounding.stgrn.grounder import Trained
+from grounding.stgrn.tubes.joining import TubeLimits
+from grounding.stgrn.tubes.selection import Selector
+from grounding.stgrn.tubes.values import Scores, Tube
+from grounding.training.evaluation.overlaps import PredictedTube, is_about
 from grounding.training.footage import LabelledClip
-from grounding.tubes.joining import TubeLimits
-from grounding.tubes.selection import Selector
-from grounding.tubes.values import Scores, Tube
 
 TUBES_SEARCHED = 4  # for the one that a label's boxes are about
 

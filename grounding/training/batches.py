@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.engines.base import Arrays
-from grounding.evidence.matcher import Matcher
 from grounding.geometry import Floats, iou, span_iou
 from grounding.language.vocabulary import Vocabulary
-from grounding.model.config import NO_RELATION, ModelConfig
-from grounding.model.grounder import sentence_inputs
-from grounding.model.inputs import stack, window_inputs
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.config import NO_RELATION, ModelConfig
+from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.grounder import sentence_inputs
+from grounding.stgrn.inputs import stack, window_inputs
+from grounding.stgrn.tubes.spans import anchors, relative_fit
+from grounding.stgrn.tubes.values import Scores
 from grounding.training.examples import Scene, TrueTube
-from grounding.tubes.spans import anchors, relative_fit
-from grounding.tubes.values import Scores
 
 _SAME_OBJECT_IOU = 0.5
 

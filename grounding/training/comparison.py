@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evaluation.figures import Estimate, verdict
-from grounding.evaluation.overlaps import Protocol, overlaps
 from grounding.geometry import Floats
 from grounding.training.answers import Asked
+from grounding.training.evaluation.figures import Estimate, verdict
+from grounding.training.evaluation.overlaps import Protocol, overlaps
 from grounding.training.footage import LabelledClip
 from grounding.training.splits import stretches
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from grounding.choices import Preset
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 from grounding.training.losses import LossWeights
 
 # In fine-tuning: passes over many scenes, steps for each square root of a few, and the learning

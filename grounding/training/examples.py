@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import EncodedSentence
 from grounding.geometry import Floats
-from grounding.graph.linking import Graph, link
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.graph.linking import Graph, link
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grounding.evaluation.labels import Label, interpolate_boxes
-from grounding.evaluation.vidstg import Relation
-from grounding.evidence.encoding import EncodedSentence
 from grounding.geometry import Floats
-from grounding.graph.windows import WINDOW_FRAMES, TimeRange
-from grounding.regions.imported import Imported
-from grounding.regions.index import IndexEntry
-from grounding.regions.values import Regions
+from grounding.index.store import IndexEntry
+from grounding.labels.reading import Label, interpolate_boxes
+from grounding.labels.vidstg import Relation
+from grounding.regions import Regions
+from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.graph.windows import WINDOW_FRAMES, TimeRange
 from grounding.training.examples import Example, Scene, Triplet, TrueTube
+from grounding.training.imported import Imported
 
 _WHOLE_SHARE = 0.9
 

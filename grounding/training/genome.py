@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.errors import InputError
-from grounding.evaluation.labels import BadRecords
-from grounding.evaluation.vidstg import Relation, read_json
-from grounding.model.config import NO_RELATION
+from grounding.labels.reading import BadRecords
+from grounding.labels.vidstg import Relation, read_json
+from grounding.stgrn.config import NO_RELATION
 from grounding.training.config import VisualGenome
 
 

@@ -13,21 +13,21 @@ from scipy.cluster.vq import kmeans2
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from grounding.evaluation.overlaps import SAME_THING_IOU, is_about
-from grounding.evidence.calibration import TERMS
-from grounding.evidence.encoding import Vector
-from grounding.evidence.matcher import Matcher
-from grounding.evidence.matching import compute_evidence
 from grounding.geometry import Floats, iou
-from grounding.model.score_head import (
+from grounding.stgrn.evidence.calibration import TERMS
+from grounding.stgrn.evidence.encoding import Vector
+from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.evidence.matching import compute_evidence
+from grounding.stgrn.score_head import (
     FEATURES,
     ScoreHead,
     mean_features,
     sentence_vector,
     shares,
 )
+from grounding.stgrn.tubes.paths import Indices
 from grounding.training.answers import TUBES_SEARCHED, Asked
-from grounding.tubes.paths import Indices
+from grounding.training.evaluation.overlaps import SAME_THING_IOU, is_about
 
 
 class _Prior(NamedTuple):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from grounding.bundles.loading import Grounder
 from grounding.errors import InputError
-from grounding.evaluation.figures import summarise
-from grounding.evaluation.scoring import Evaluation, evaluate
-from grounding.evidence.training_free import TrainingFree
-from grounding.model.checkpoint import load_checkpoint
+from grounding.stgrn.checkpoint import load_checkpoint
+from grounding.stgrn.evidence.training_free import TrainingFree
 from grounding.training.answers import ask
 from grounding.training.config import TrainingConfig
+from grounding.training.evaluation.figures import summarise
+from grounding.training.evaluation.scoring import Evaluation, evaluate
 from grounding.training.examples import Scene
 from grounding.training.labelled import Corpus
 from grounding.training.sources import RegionProvider, simulator

@@ -9,21 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from grounding.errors import InputError
-from grounding.evaluation.labels import BadRecords, Label, read_labels
-from grounding.evaluation.tools import read_tool_export
-from grounding.evaluation.videos import in_folder
-from grounding.evaluation.vidstg import Trajectories, read_vidstg
-from grounding.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
-from grounding.graph.windows import WHOLE_VIDEO
+from grounding.index.store import IndexEntry
 from grounding.io.storage import Location
+from grounding.labels.reading import BadRecords, Label, read_labels
+from grounding.labels.tools import read_tool_export
+from grounding.labels.videos import in_folder
+from grounding.labels.vidstg import Trajectories, read_vidstg
 from grounding.language.reading import read_sentence
 from grounding.language.values import Token
-from grounding.model.config import PREDICATES
-from grounding.regions.imported import Imported
-from grounding.regions.index import IndexEntry
+from grounding.stgrn.config import PREDICATES
+from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
+from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.training.config import OwnLabels, TrainingConfig, VidSTG
 from grounding.training.footage import LabelledClip, LabelledScenes
 from grounding.training.genome import read_genome
+from grounding.training.imported import Imported
 from grounding.training.loop import TrainingData
 from grounding.training.sources import RegionProvider
 from grounding.training.splits import hold_out, warn_of_shared

@@ -20,9 +20,9 @@ from grounding.errors import GroundingError, InputError
 from grounding.io.files import write_whole
 from grounding.io.ownership import require_replaceable
 from grounding.io.storage import Location
-from grounding.model.checkpoint import save_checkpoint
-from grounding.model.config import FEATURES_VERSION
-from grounding.model.stgrn import STGRN, Network
+from grounding.stgrn.checkpoint import save_checkpoint
+from grounding.stgrn.config import FEATURES_VERSION
+from grounding.stgrn.network.model import STGRN, Network
 from grounding.training.batches import relation_batch
 from grounding.training.config import Schedule
 from grounding.training.examples import Scene

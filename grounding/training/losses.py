@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional
 
-from grounding.model.stgrn import Prediction
-from grounding.model.text import MASKED
+from grounding.stgrn.network.model import Prediction
+from grounding.stgrn.network.text import MASKED
 
 
 class LossWeights(BaseModel):

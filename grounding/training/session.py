@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 from grounding.language.values import Token
-from grounding.model.config import FEATURES_VERSION
-from grounding.model.stgrn import STGRN
+from grounding.stgrn.config import FEATURES_VERSION
+from grounding.stgrn.network.model import STGRN
 from grounding.training.config import TrainingConfig
 from grounding.training.loop import Trainer, TrainingData, features_in_use, is_earlier_run
 from grounding.training.simulator.wording import training_words

@@ -6,10 +6,10 @@ from functools import partial
 
 from grounding.choices import Preset
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoders
+from grounding.index.store import IndexEntry
 from grounding.io.storage import Location
-from grounding.regions.index import IndexEntry
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.evidence.encoding import TextEncoders
 from grounding.training.config import Simulated, TrainingConfig
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.scenes import SimulatedScenes

@@ -10,10 +10,10 @@ import torch
 from grounding.errors import InputError
 from grounding.language.values import Token
 from grounding.language.vocabulary import RESERVED_IDS, Vocabulary
-from grounding.model.checkpoint import load_checkpoint
-from grounding.model.config import FEATURES_VERSION
-from grounding.model.default import DEFAULT_CHECKPOINT
-from grounding.model.stgrn import STGRN
+from grounding.stgrn.checkpoint import load_checkpoint
+from grounding.stgrn.config import FEATURES_VERSION
+from grounding.stgrn.default import DEFAULT_CHECKPOINT
+from grounding.stgrn.network.model import STGRN
 from grounding.training.config import TrainingConfig
 
 _FIXED_BY_CHECKPOINT = (

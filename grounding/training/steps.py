@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from grounding.engines.base import Arrays
 from grounding.geometry import Floats
-from grounding.model.config import LABELS, NO_RELATION, ModelConfig
-from grounding.model.graphs import RelationLabeller
-from grounding.model.stgrn import STGRN, Network, Prediction
+from grounding.stgrn.config import LABELS, NO_RELATION, ModelConfig
+from grounding.stgrn.network.graphs import RelationLabeller
+from grounding.stgrn.network.model import STGRN, Network, Prediction
 from grounding.training.batches import Batch, sentence_batch
 from grounding.training.examples import Scene
 from grounding.training.losses import LossWeights, Targets, total_loss

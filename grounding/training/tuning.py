@@ -17,10 +17,10 @@ import torch
 
 from grounding.geometry import Floats
 from grounding.io.files import sha256_of
-from grounding.model.checkpoint import load_checkpoint, save_checkpoint
-from grounding.model.config import ModelConfig
-from grounding.model.score_head import ScoreHead
-from grounding.model.stgrn import STGRN, Network
+from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.model import STGRN, Network
+from grounding.stgrn.score_head import ScoreHead
 from grounding.training.answers import Asked, ask
 from grounding.training.comparison import Comparison, Outcomes, Row, outcome_of, units_of
 from grounding.training.config import TrainingConfig

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from grounding.bundles.loading import Grounder
 from grounding.engines.pytorch import Torch
 from grounding.geometry import iou, span_iou
-from grounding.model.graphs import RelationLabeller
-from grounding.model.grounder import Trained
-from grounding.model.stgrn import STGRN
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.grounder import Trained
+from grounding.stgrn.network.graphs import RelationLabeller
+from grounding.stgrn.network.model import STGRN
+from grounding.stgrn.tubes.selection import Selector
+from grounding.stgrn.tubes.values import Tube
 from grounding.training.examples import Scene, TrueTube
-from grounding.tubes.selection import Selector
-from grounding.tubes.values import Tube
 
 
 def as_grounder(model: STGRN) -> Trained:

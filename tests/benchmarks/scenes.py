@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from grounding.evidence.encoding import encode_sentences
 from grounding.language.reading import read_sentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.training.examples import Example, Scene, TrueTube
 from grounding.training.simulator.views import ENCODERS
 from tests.builders import random_regions

@@ -11,7 +11,7 @@ from benchmarks.baselines.encoders import NetVlad
 from benchmarks.baselines.proposals import linked_tubes, segment_shares
 from benchmarks.paper_tables.data import Data
 from benchmarks.paper_tables.methods import METHODS, trained
-from grounding.model.config import ModelConfig
+from grounding.stgrn.config import ModelConfig
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.loop import TrainingData
 from grounding.training.losses import LossWeights

@@ -14,9 +14,9 @@ from grounding.choices import EngineName, Preset
 from grounding.engines.devices import cuda_problem
 from grounding.engines.onnx_runtime import OnnxCuda
 from grounding.errors import InputError
+from grounding.extractors.extraction import look_in_process
 from grounding.io.files import remembered_sha256
 from grounding.io.storage import Location
-from grounding.search.looking import look_in_process
 from grounding.video.presets import sampling_of
 from grounding.video.values import Sampling
 from tests.footage import sample

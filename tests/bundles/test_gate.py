@@ -13,7 +13,7 @@ from grounding.engines import onnx_runtime
 from grounding.engines.fusing import fuse_attention
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.errors import GroundingError, NoGpuEngineError
-from grounding.search.gate import TubeCheck
+from grounding.query.tube_check import TubeCheck
 
 HARMS = {
     "zeros": lambda values: 0 * values,

@@ -8,7 +8,7 @@ import pytest
 
 import grounding
 from grounding.engines.devices import cuda_problem
-from tests.jobs import run
+from tests.commands import run
 
 
 def test_help_imports_nothing_heavy():
@@ -22,7 +22,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_stages_and_actors_need_no_pytorch():
-    modules = "grounding.pipeline.launch, grounding.pipeline.decoding, grounding.bundles.loading"
+    modules = "grounding.jobs.launch, grounding.jobs.actors.decoding, grounding.bundles.loading"
     result = subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; print('torch' in sys.modules)"],
         capture_output=True,
@@ -32,7 +32,7 @@ def test_the_stages_and_actors_need_no_pytorch():
 
 
 def test_nothing_imports_ray_before_a_job_connects_or_reaches_into_it():
-    script = "import sys, grounding._api, grounding.training.indexing; print('ray' in sys.modules)"
+    script = "import sys, grounding._api, grounding.jobs.indexing; print('ray' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
     sources = Path(grounding.__file__).parent.rglob("*.py")
     assert [file for file in sources if re.search(r"\bray\._[a-z]", file.read_text())] == []

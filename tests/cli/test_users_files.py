@@ -7,14 +7,14 @@ import pytest
 from PIL import Image
 
 from grounding.errors import InputError
-from grounding.evaluation.labels import BadRecords
-from grounding.export.bundling import require_bundle_or_nothing
 from grounding.io.storage import Location
-from grounding.model.config import ModelConfig
-from grounding.model.stgrn import STGRN
+from grounding.labels.reading import BadRecords
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.network.model import STGRN
 from grounding.training.config import Schedule
+from grounding.training.export.bundling import require_bundle_or_nothing
 from grounding.training.loop import Trainer, TrainingData
-from tests.jobs import job_command, run, video_rows
+from tests.commands import job_command, run, video_rows
 
 
 def contents(folder):

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from grounding.bundles.precision import in_half
-from grounding.detectors.owlvit.network import seeded_detector
 from grounding.engines.pytorch import Torch
+from grounding.extractors.owlvit.network import seeded_detector
 
 pytestmark = [
     pytest.mark.gpu,
@@ -40,11 +40,11 @@ def test_pytorch_on_cuda_agrees_with_the_cpu(case, half):
 @pytest.mark.parametrize("library", ["onnxruntime", "tensorrt"])
 def test_exported_engines_agree_with_pytorch(case, half, library, tmp_path, monkeypatch):
     pytest.importorskip(library)
+    from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
     from grounding.engines.onnx_runtime import OnnxCuda
     from grounding.engines.tensorrt.caching import Libraries, open_engine
-    from grounding.export.graphs import write_graph
-    from grounding.export.shapes import axes_of, seeded_inputs, shape_ranges
-    from grounding.model.config import ModelConfig
+    from grounding.stgrn.config import ModelConfig
+    from grounding.training.export.graphs import write_graph
 
     monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path))
     axes, file = axes_of("detector", ModelConfig(), 20), tmp_path / "detector.onnx"

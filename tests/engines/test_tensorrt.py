@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from grounding.bundles.loading import open_checked
+from grounding.bundles.shapes import SIZES, seeded_inputs
 from grounding.engines.batching import Batched
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.engines.tensorrt.caching import Libraries
 from grounding.errors import GroundingError
-from grounding.export.shapes import SIZES, seeded_inputs
 from tests.engines.stand_in import USED, World
 
 

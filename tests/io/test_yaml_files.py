@@ -6,10 +6,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grounding.bundles.recipe import Recipe, read_recipe
 from grounding.errors import InputError
-from grounding.export.recipe import Recipe, read_recipe
-from grounding.planning.queries import read_queries
-from grounding.planning.spec import make_spec
+from grounding.jobs.spec import make_spec
+from grounding.query.queries import read_queries
 from grounding.training.config import TrainingConfig, read_config
 
 ROOT = Path(__file__).parents[2]

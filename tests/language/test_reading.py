@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grounding.errors import InputError
-from grounding.evidence.encoding import encode_sentences
 from grounding.language.explaining import explain, ignored_words
 from grounding.language.reading import read_sentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.training.simulator.views import ENCODERS
 
 

@@ -13,6 +13,11 @@ import sys
 from pathlib import Path
 
 import torch
+from grounding.export import bundling
+from grounding.export.recipe import read_recipe
+from grounding.model.checkpoint import save_checkpoint
+from grounding.model.config import ModelConfig
+from grounding.model.stgrn import STGRN
 from grounding.regions.network import DetectorNetwork
 from grounding.regions.owlvit import ImageTower, TextTower, TowerShape, unit_length
 from grounding.regions.pretrained import Pretrained
@@ -23,11 +28,6 @@ from grounding.storage import Location
 from making import BYTE_TOKENS, byte_vocabulary, grounding, plain_clip
 
 from grounding.cli.train import detection_for
-from grounding.export import bundling
-from grounding.export.recipe import read_recipe
-from grounding.model.checkpoint import save_checkpoint
-from grounding.model.config import ModelConfig
-from grounding.model.stgrn import STGRN
 from grounding.training.config import read_config
 from grounding.training.session import make_trainer
 

@@ -13,10 +13,6 @@ import sys
 from pathlib import Path
 
 import torch
-from making import BYTE_TOKENS, byte_vocabulary, grounding, plain_clip
-from tokenizers import Tokenizer
-from tokenizers.models import BPE
-
 from grounding.detectors.layers import TowerShape, unit_length
 from grounding.detectors.owlvit.network import DetectorNetwork
 from grounding.detectors.owlvit.pretrained import OwlVit
@@ -27,11 +23,15 @@ from grounding.detectors.siglip.pretrained import Siglip
 from grounding.detectors.siglip.towers import PictureViews, SentenceViews
 from grounding.export import bundling
 from grounding.export.recipe import read_recipe
-from grounding.io.storage import Location
 from grounding.model.checkpoint import save_checkpoint
 from grounding.model.config import ModelConfig
 from grounding.model.stgrn import STGRN
 from grounding.regions.kinds import NAMES_OF_KIND
+from making import BYTE_TOKENS, byte_vocabulary, grounding, plain_clip
+from tokenizers import Tokenizer
+from tokenizers.models import BPE
+
+from grounding.io.storage import Location
 from grounding.video.samples import sample_clip
 
 V2 = Path(__file__).resolve().with_name("v2")

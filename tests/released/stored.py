@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from grounding.video.samples import sample_clip
-from tests.jobs import answers
+from tests.commands import answers
 
 V1, V2 = (Path(__file__).with_name(name) for name in ("v1", "v2"))
 DEFAULT_JOB = ("run", "videos", "-q", "a man in a suit", "-q", "an elephant", "--preset", "fast")

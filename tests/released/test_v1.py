@@ -7,8 +7,8 @@ import polars
 import pytest
 
 import grounding
-from grounding.export.recipe import read_recipe
-from tests.jobs import answers, assert_same_answers, metric, run
+from grounding.bundles.recipe import read_recipe
+from tests.commands import answers, assert_same_answers, metric, run
 from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V1, add_video, rows_of_carphone
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import grounding
-from tests.jobs import answers, assert_same_answers, metric, run
+from tests.commands import answers, assert_same_answers, metric, run
 from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V2, add_video, rows_of_carphone
 
 

@@ -9,7 +9,7 @@ from benchmarks.large_output import peak_megabytes, write_large_output
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import HitFilter, Ranking, all_hits, best_hits, rows_without_boxes
 from tests.builders import rows_of, tube, write_output
-from tests.jobs import run
+from tests.commands import run
 
 ROWS = st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 9)), min_size=1, max_size=12)
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from grounding.graph.linking import link
-from grounding.model.score_head import FEATURES, Weights, added_logits, mean_features
+from grounding.stgrn.graph.linking import link
+from grounding.stgrn.score_head import FEATURES, Weights, added_logits, mean_features
 from grounding.training.head_fitting import Case, fit_head
 from tests.builders import random_regions, with_views
 

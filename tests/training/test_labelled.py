@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.builders import random_boxes
+from tests.commands import run
 from tests.footage import real_frames, write_video
-from tests.jobs import run
 
 PAPER_BUT_SMALL = """
 model: {evidence: false, width: 16, frame_width: 16, word_width: 4, clip_widths: [2, 4, 8]}

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from grounding.errors import InputError
-from grounding.evidence.training_free import TrainingFree
 from grounding.language.values import Token
-from grounding.model.checkpoint import load_checkpoint
-from grounding.model.config import ModelConfig
-from grounding.model.default import DEFAULT_CHECKPOINT
-from grounding.model.stgrn import STGRN
+from grounding.stgrn.checkpoint import load_checkpoint
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.default import DEFAULT_CHECKPOINT
+from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.network.model import STGRN
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.loop import BEST, LAST, Trainer, TrainingData
 from grounding.training.simulator.noise import DetectorNoise

@@ -9,20 +9,20 @@ import torch
 from safetensors import safe_open
 
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoders, encode_sentences
-from grounding.graph.windows import WHOLE_VIDEO
 from grounding.language.reading import read_sentence
-from grounding.model.checkpoint import load_checkpoint, save_checkpoint
-from grounding.model.config import FEATURES_VERSION, ModelConfig
-from grounding.model.stgrn import STGRN
-from grounding.regions.values import Regions
-from grounding.search.video import in_process, search_video
+from grounding.query.path import in_process, search_video
+from grounding.regions import Regions
+from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
+from grounding.stgrn.config import FEATURES_VERSION, ModelConfig
+from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
+from grounding.stgrn.graph.windows import WHOLE_VIDEO
+from grounding.stgrn.network.model import STGRN
+from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.simulator.views import ENCODERS
 from grounding.training.sources import RegionProvider
 from grounding.training.tuning import FineTuning
 from grounding.training.validation import as_grounder
-from grounding.tubes.joining import TubeLimits
 from grounding.video.values import VideoFacts
 from tests.builders import put, random_regions, with_views
 

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from grounding.bundles.texts import load_text_encoders
 from grounding.errors import InputError
-from grounding.evidence.encoding import TextEncoders
-from grounding.evidence.training_free import TrainingFree
 from grounding.geometry import iou
+from grounding.kinds import KINDS
 from grounding.language.lexicon import COLOURS
-from grounding.model.config import ModelConfig
-from grounding.model.stgrn import STGRN
-from grounding.regions.kinds import KINDS
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.evidence.encoding import TextEncoders
+from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.network.model import STGRN
 from grounding.training.simulator.views import ENCODERS
 from grounding.training.unlabelled import collage
 from grounding.training.unlabelled.describing import described_clips

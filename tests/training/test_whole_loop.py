@@ -9,11 +9,11 @@ from PIL import Image
 import grounding
 from grounding.bundles.manifest import open_bundle
 from grounding.io.storage import Location
-from grounding.model.checkpoint import load_checkpoint
-from grounding.report.review.marks import Mark, Sighting, verdict_of
-from grounding.report.review.verdicts import VerdictStore
+from grounding.labels.store import VerdictStore
+from grounding.review.marks import Mark, Sighting, verdict_of
+from grounding.stgrn.checkpoint import load_checkpoint
+from tests.commands import answers, run
 from tests.footage import real_frames, write_video
-from tests.jobs import answers, run
 
 SENTENCE, OTHER = "a person riding a bicycle", "a car"
 # The first frames of clips: of a man on his bicycle, and of two bicycles that nobody rides.

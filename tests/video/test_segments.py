@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 import pytest
 
+from grounding.index.segmenting import look_at_span, look_through
+from grounding.index.segments import SegmentStore
+from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
-from grounding.regions.index import RegionIndex
-from grounding.regions.segments import SegmentStore
-from grounding.regions.values import Regions
-from grounding.search.segments import look_at_span, look_through
+from grounding.regions import Regions
 from grounding.video.reader import SeekError, VideoReader
 from grounding.video.sampling import Sampler
 from grounding.video.segments import plan_spans

@@ -14,9 +14,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats, area, share_inside, size
+from grounding.kinds import KINDS
 from grounding.language.lexicon import COLOURS
-from grounding.regions.kinds import KINDS
-from grounding.regions.values import ZONES
+from grounding.regions import ZONES
 from grounding.training.simulator.noise import DetectorNoise
 from grounding.training.simulator.world import ASPECT, CATEGORIES, Shot, Thing
 

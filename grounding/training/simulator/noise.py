@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from grounding.errors import InputError
 from grounding.geometry import Floats, size
-from grounding.graph.tracks import track_regions
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.graph.tracks import track_regions
 
 _LEAST_SIGHTINGS = 4
 _CLEAR_LOGIT = -2.0

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import encode_sentences
 from grounding.geometry import area
 from grounding.language.reading import read_sentence
-from grounding.model.config import PREDICATES
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.config import PREDICATES
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.training.examples import Example, Scene, Triplet, TrueTube
 from grounding.training.simulator import detector, views, wording
 from grounding.training.simulator.noise import DetectorNoise

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from grounding.evidence.encoding import TextEncoders
 from grounding.geometry import Floats, area, intersection
-from grounding.regions.values import Regions, Views, quantise
+from grounding.regions import Regions, Views, quantise
+from grounding.stgrn.evidence.encoding import TextEncoders
 from grounding.training.simulator.detector import DIMENSIONS, encode_text
 from grounding.training.simulator.world import ASPECT, Shot
 

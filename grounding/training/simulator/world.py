@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from grounding.geometry import Floats, area, intersection, overlap_along
 from grounding.language.lexicon import COLOURS
-from grounding.tubes.spans import gainful_runs
+from grounding.stgrn.tubes.spans import gainful_runs
 
 TICK_S = 0.1
 ASPECT = 1.6

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from grounding.geometry import Floats, iou
-from grounding.regions.values import Regions, Views, arrays_of, quantise
+from grounding.regions import Regions, Views, arrays_of, quantise
 from grounding.training.unlabelled.values import Clip, Statement, Thing
 
 _SAME_IOU = 0.5  # with a thing's box, for a region to be of that thing

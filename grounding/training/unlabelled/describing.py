@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from grounding.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
-from grounding.graph.linking import link
-from grounding.graph.windows import WINDOW_FRAMES
 from grounding.language.reading import read_sentence
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
+from grounding.stgrn.graph.linking import link
+from grounding.stgrn.graph.windows import WINDOW_FRAMES
 from grounding.training.unlabelled.statements import describe
 from grounding.training.unlabelled.teacher import ACTIONS, taught_things
 from grounding.training.unlabelled.tracks import named_tracks

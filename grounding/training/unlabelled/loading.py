@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from grounding.errors import InputError
+from grounding.index.store import IndexEntry
 from grounding.io.storage import Location
-from grounding.regions.index import IndexEntry
-from grounding.regions.values import Regions
+from grounding.regions import Regions
 from grounding.training.config import TrainingConfig, Unlabelled
 from grounding.training.examples import Scene
 from grounding.training.loop import TrainingData

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from grounding.evidence.layouts import Pairs
 from grounding.geometry import Floats, area, centre, share_inside
 from grounding.language.meaning import Layout
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.evidence.layouts import Pairs
 from grounding.training.unlabelled.tracks import NamedTrack
 from grounding.training.unlabelled.values import Statement, Thing, long_runs
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from grounding.evidence.encoding import EncodedSentence
-from grounding.evidence.training_free import TrainingFree
 from grounding.geometry import interpolate
-from grounding.graph.linking import Graph
-from grounding.regions.values import Regions
+from grounding.regions import Regions
+from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.graph.linking import Graph
+from grounding.stgrn.tubes.selection import Selector
 from grounding.training.unlabelled.values import Statement, Thing
-from grounding.tubes.selection import Selector
 
 # What boxes cannot show, and only views can.
 ACTIONS = tuple(

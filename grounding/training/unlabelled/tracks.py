@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.evidence.colours import is_monochrome
-from grounding.evidence.encoding import TextEncoder, embed_names
 from grounding.geometry import Floats, interpolate, iou, share_inside
-from grounding.graph.linking import Graph
+from grounding.kinds import NAMES_OF_KIND
 from grounding.language.lexicon import COLOURS
-from grounding.regions.kinds import NAMES_OF_KIND
-from grounding.regions.values import ZONES
+from grounding.regions import ZONES
+from grounding.stgrn.evidence.colours import is_monochrome
+from grounding.stgrn.evidence.encoding import TextEncoder, embed_names
+from grounding.stgrn.graph.linking import Graph
 
 _NAMES = [(name, kind) for kind, names in NAMES_OF_KIND.items() for name in names]
 # All were set by hand.

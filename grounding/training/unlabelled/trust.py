@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grounding.model.stgrn import STGRN, Network
+from grounding.stgrn.network.model import STGRN, Network
 from grounding.training.examples import Scene
 from grounding.training.loop import Validated
 from grounding.training.validation import as_grounder, measure

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats
-from grounding.regions.values import Regions
+from grounding.regions import Regions
 
 
 @dataclass(frozen=True, slots=True)

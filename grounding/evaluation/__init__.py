@@ -1,1 +1,0 @@
-"""Scoring tubes against known answers."""

@@ -1,1 +1,0 @@
-"""How well regions match a sentence, and the answer that follows with no training."""

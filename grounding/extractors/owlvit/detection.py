@@ -1,0 +1,60 @@
+"""The detect stage, and the text encoder that matches it, on any engine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from grounding.engines.base import Engine
+from grounding.extractors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
+from grounding.regions import Regions
+from grounding.video.values import FrameChunk
+
+TEXT_BATCH = 64
+_OUTPUTS = (*REGION_OUTPUTS, "frame_features")
+
+
+def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
+    sizes_px = np.tile(np.array(chunk.size_px, np.float32), (len(chunk.pixels), 1))
+    return {"frames": chunk.pixels, "sizes_px": sizes_px}
+
+
+def detect(engine: Engine, chunk: FrameChunk) -> Regions:
+    found = engine.run(detector_inputs(chunk), _OUTPUTS)
+    if chunk.tiles is not None:
+        tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
+        found = merge_tiles(found, engine.run(detector_inputs(tiles), _OUTPUTS))
+    found = {name: rows[chunk.picture_of] for name, rows in found.items()}
+    return Regions(
+        times_s=chunk.times_s,
+        covers_s=chunk.covers_s,
+        cuts=chunk.cuts,
+        sampled_times_s=chunk.sampled_times_s,
+        sampled_frames=chunk.sampled_frames,
+        boxes_xyxy=found["boxes_xyxy"],
+        embeddings=found["embeddings"].astype(np.float16),
+        shift=found["shift"],
+        scale=found["scale"],
+        kinds=found["kinds"],
+        colours=found["colours"].astype(np.float16),
+        frame_features=found["frame_features"].astype(np.float16),
+        aspects=np.full(len(chunk.times_s), chunk.size_px[0] / chunk.size_px[1], np.float32),
+    )
+
+
+class PhraseEncoder:
+    def __init__(self, engine: Engine, tokenizer: Path) -> None:
+        self._engine, self._tokenizer = engine, Tokenizer.from_file(str(tokenizer))
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        # Texts of like length share a batch, since padding costs as much as words.
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        parts = []
+        for first in range(0, len(texts), TEXT_BATCH):
+            batch = [texts[index] for index in order[first : first + TEXT_BATCH]]
+            ids = np.array([e.ids for e in self._tokenizer.encode_batch(batch)], np.int64)
+            parts.append(self._engine.run({"token_ids": ids})["embeddings"])
+        return np.asarray(np.concatenate(parts)[np.argsort(order)], np.float32)

@@ -1,0 +1,10 @@
+"""Which detector this release has."""
+
+from grounding.extractors.identity import ModelIdentity
+
+DETECTOR = ModelIdentity(
+    name="google/owlvit-base-patch32",
+    revision="cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    version=1,
+)
+EMBEDDING = 512

@@ -1,0 +1,13 @@
+"""Which view model this release has, and the published constants that go with it."""
+
+from grounding.extractors.identity import ModelIdentity
+
+VIEW_MODEL = ModelIdentity(
+    name="google/siglip2-base-patch16-224",
+    revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    version=1,
+)
+VIEW_PX = 224  # a picture is stretched to a square of this side
+WIDTH = 768  # of a token and of an embedding
+TOKENS = 64  # every text is padded or cut to this many
+LOGIT_SCALE, LOGIT_BIAS = 112.67, -16.77  # a logit is cosine * scale + bias

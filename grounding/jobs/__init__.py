@@ -1,0 +1,1 @@
+"""A batch job: its spec, its plan, and its run on Ray."""

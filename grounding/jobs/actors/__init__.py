@@ -1,0 +1,1 @@
+"""Ray's actors, their pools, and what they tell each other."""

@@ -1,0 +1,111 @@
+"""A rough size of a job's work, for `--dry-run` and the time left. It writes nothing."""
+
+from collections.abc import Sequence
+
+from grounding.errors import VideoError
+from grounding.index.store import RegionIndex
+from grounding.io.parallel import parallel_map
+from grounding.jobs.planning.changes import describe_gone
+from grounding.jobs.planning.plan import Planner
+from grounding.jobs.spec import JobSpec
+from grounding.query.ignored import describe_ignored
+from grounding.query.models import stored_index
+from grounding.video.content import sample_hash
+from grounding.video.finding import VideoFile
+from grounding.video.presets import SAMPLINGS
+from grounding.video.reader import VideoReader
+from grounding.video.values import SAMPLE_FPS, Sampling
+
+_PROBED = 32
+_PATCHES_A_VIEW = 196
+# Seconds of one core, from the times in docs/performance.md.
+_A_PATCH_S = 0.003  # in FP32
+_LINKING_S, _A_SENTENCE_S = 0.02, 0.0015  # for each second of video
+
+
+def looking_cost(sampling: Sampling) -> float:
+    """Core seconds for a second of video."""
+    frames, views = _rates(sampling)
+    return (frames * sampling.patches + views * _PATCHES_A_VIEW) * _A_PATCH_S
+
+
+def asking_cost(sentences: int) -> float:
+    """Likewise, once it has been looked at."""
+    return _LINKING_S + sentences * _A_SENTENCE_S
+
+
+def indexed_share(videos: Sequence[VideoFile], index: RegionIndex) -> float:
+    """Of their bytes, going by a sample."""
+
+    def indexed_bytes(video: VideoFile) -> int:
+        try:
+            with video.location.open() as file:
+                return video.size_bytes * index.seems_to_have(sample_hash(file))
+        except OSError:
+            return 0
+
+    sample = _sample(videos)
+    return sum(parallel_map(indexed_bytes, sample)) / max(sum(v.size_bytes for v in sample), 1)
+
+
+def describe(spec: JobSpec) -> list[str]:
+    planner = Planner(spec)
+    plan = planner.plan()
+    todo, size_bytes = plan.todo, sum(video.size_bytes for video in plan.todo)
+    lines = [
+        f"Videos:   {len(todo):,} to do ({size_bytes / 1e6:,.1f} MB), {len(plan.kept):,} done",
+    ]
+    if plan.queries:
+        times = sum(map(plan.assignment.count, todo))
+        lines.append(f"Queries:  {len(plan.queries):,}, asked {times:,} times")
+    if plan.moved:
+        lines.append(f"Moved:    {plan.moved:,} videos, which keep their answers")
+    if plan.gone:
+        lines.append(f"Gone:     {describe_gone(plan.gone, prune=spec.prune)}")
+    ignored = {q.sentence: w for q, w in zip(plan.queries, planner.ignored, strict=True) if w}
+    lines += [f"Ignored:  {describe_ignored(*item)}" for item in ignored.items()]
+    sample = _sample(todo)
+    known = [(v, s) for v, s in zip(sample, parallel_map(_claimed_s, sample), strict=True) if s]
+    if not known:
+        return lines
+    seconds_a_byte = sum(s for _, s in known) / sum(video.size_bytes for video, _ in known)
+    seconds = size_bytes * seconds_a_byte
+    lines.append(f"Footage:  about {_amount(seconds)}, going by {len(known)} files' headers")
+    if spec.index:
+        share = indexed_share(todo, stored_index(spec.model, spec.index, spec.preset))
+        lines.append(f"Indexed:  about {share:.0%} of it, going by {len(sample)} files")
+        seconds *= 1 - share
+    sampling = SAMPLINGS[spec.preset]
+    frames, views = (seconds * rate for rate in _rates(sampling))
+    looking_s = seconds * looking_cost(sampling)
+    asking_s = seconds_a_byte * sum(
+        v.size_bytes * asking_cost(plan.assignment.count(v)) for v in todo
+    )
+    return [
+        *lines,
+        f"Estimate: {frames:,.0f} frames to detect and {views:,.0f} views, about "
+        f"{_amount(looking_s)} on one CPU core"
+        + f", and {_amount(asking_s)} for the sentences"
+        * bool(plan.queries),
+    ]
+
+
+def _rates(sampling: Sampling) -> tuple[float, float]:
+    """The detected frames and the views in a second of video."""
+    return SAMPLE_FPS / sampling.stride, (1 + sampling.crops) / sampling.view_every_s
+
+
+def _sample(videos: Sequence[VideoFile]) -> Sequence[VideoFile]:
+    return videos[:: max(len(videos) // _PROBED, 1)]
+
+
+def _claimed_s(video: VideoFile) -> float | None:
+    try:
+        with video.location.open() as file, VideoReader(file) as reader:
+            return reader.claimed_duration_s
+    except (VideoError, OSError):
+        return None
+
+
+def _amount(seconds: float) -> str:
+    return f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"

@@ -1,0 +1,1 @@
+"""Users' labels and verdicts: reading them, matching them to videos, and saving them."""

@@ -1,1 +1,0 @@
-"""STGRN: the network, its inputs and its checkpoints."""

@@ -1,1 +1,0 @@
-"""A job's spec and queries, and what is left to do of it."""

@@ -1,0 +1,110 @@
+"""Which videos, times and parts of the picture a search is confined to."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+
+from grounding.errors import InputError
+from grounding.geometry import centre
+from grounding.index.catalogue import CatalogueVideo
+from grounding.io.excerpts import excerpt
+from grounding.io.globs import as_full_path, at_any_depth
+from grounding.io.storage import printable
+from grounding.stgrn.tubes.values import Tube
+
+When = str | date | None
+
+
+@dataclass(frozen=True)
+class Filters:
+    videos: tuple[str, ...] = ()  # globs, folders or names; any may match
+    since: datetime | None = None
+    until: datetime | None = None
+    zone: tuple[float, float, float, float] | None = None  # x1, y1, x2, y2 from 0 to 1
+    video_id: str | None = None  # this video alone
+
+    @classmethod
+    def of(
+        cls,
+        videos: str | Sequence[str] | None = None,
+        since: When = None,
+        until: When = None,
+        zone: str | Sequence[float] | None = None,
+    ) -> "Filters":
+        """From what a user gave."""
+        first, last = _time("since", since), _time("until", until)
+        if first and last and last <= first:
+            raise InputError(f"until ({until}) must come after since ({since}).")
+        globs = (videos,) if isinstance(videos, str) else videos or ()
+        return cls(tuple(printable(str(g)) for g in globs if g), first, last, _zone(zone))
+
+    def takes(self, video: CatalogueVideo) -> bool:
+        if self.video_id is not None and video.id != self.video_id:
+            return False
+        return not self.videos or any(
+            within.search(f"/{video.id}") or whole.match(video.address)
+            for within, whole in self._expressions
+        )
+
+    def range_s(self, video: CatalogueVideo) -> tuple[float, float] | None:
+        """The part of the video that was recorded in time. None if that cannot be known."""
+        if not (self.since or self.until):
+            return -np.inf, np.inf
+        if not video.facts.recorded_at:
+            return None
+        start = datetime.fromisoformat(video.facts.recorded_at)
+        return (
+            (self.since - start).total_seconds() if self.since else -np.inf,
+            (self.until - start).total_seconds() if self.until else np.inf,
+        )
+
+    def takes_tube(self, video: CatalogueVideo, tube: Tube) -> bool:
+        """At some moment that is in time, the middle of its box must be in the zone."""
+        start_s, end_s = self.range_s(video) or (0, 0)
+        inside = (tube.times_s >= start_s) & (tube.times_s < end_s)
+        if self.zone:
+            middles = centre(tube.boxes_xyxy)
+            inside &= ((middles >= self.zone[:2]) & (middles <= self.zone[2:])).all(-1)
+        return bool(inside.any())
+
+    @cached_property
+    def _expressions(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
+        return [(at_any_depth(glob), as_full_path(glob)) for glob in self.videos]
+
+
+NO_FILTERS = Filters()
+
+
+def _time(name: str, given: When) -> datetime | None:
+    """A day as `until` is included. A time with no zone is UTC, as `recorded_at` is."""
+    if not given:
+        return None
+    text = given.isoformat() if isinstance(given, date) else str(given).strip()
+    try:
+        time = datetime.fromisoformat(text)
+        time += timedelta(days=name == "until" and len(text) <= len("2024-05-01"))
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f'{name} "{excerpt(text)}" is not a time. Write 2024-05-01, 2024-05-01T21:30 (UTC) or '
+            "2024-05-01T21:30+02:00."
+        ) from error
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _zone(given: str | Sequence[float] | None) -> tuple[float, float, float, float] | None:
+    if given is None or (isinstance(given, str) and not given.strip()):
+        return None
+    try:
+        x1, y1, x2, y2 = map(float, given.split(",") if isinstance(given, str) else given)
+    except (ValueError, TypeError):
+        x1 = y1 = x2 = y2 = 0
+    if not (0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1):
+        raise InputError(
+            f"the zone {excerpt(str(given))} must be x1,y1,x2,y2 as fractions of the picture. Its "
+            "left half is 0,0,0.5,1."
+        )
+    return x1, y1, x2, y2

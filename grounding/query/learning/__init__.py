@@ -1,0 +1,1 @@
+"""What a sentence learns from labels, with nothing but the index."""

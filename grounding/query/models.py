@@ -1,0 +1,100 @@
+"""What a job's `model` stands for: a bundle, and whether its STGRN is used."""
+
+from dataclasses import dataclass
+
+from grounding.bundles.default import StepDisplay, cached_bundle, default_recipe
+from grounding.bundles.fetching import fetch_bundle, fetch_manifest
+from grounding.bundles.loading import Grounder, graph_opener
+from grounding.bundles.manifest import Bundle, model_hashes
+from grounding.bundles.recipe import CPU_FP32
+from grounding.choices import TRAINING_FREE, EngineName, Preset
+from grounding.errors import InputError
+from grounding.index.store import RegionIndex
+from grounding.io.storage import Location
+from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.grounder import Trained
+from grounding.video.presets import SAMPLINGS, sampling_of
+from grounding.video.values import Sampling
+
+
+@dataclass(frozen=True, slots=True)
+class ChosenModel:
+    bundle: Bundle
+    location: Location  # where other machines can fetch the bundle
+    training_free: bool
+    stride: int | None  # the one detection rate that it works at, if it has one
+
+    @property
+    def hash(self) -> str:
+        """Of all that decides its answers."""
+        manifest = self.bundle.manifest
+        if self.training_free:
+            return f"{TRAINING_FREE}:{manifest.detector_hash}:{manifest.views_hash}"
+        return manifest.hash
+
+    @property
+    def stgrn(self) -> ModelConfig | None:
+        return None if self.training_free else self.bundle.manifest.model
+
+    def grounder_on_cpu(self) -> Grounder:
+        if (config := self.stgrn) is None:
+            return TrainingFree()
+        open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU, threads=1)
+        return Trained(config, open_graph("relations"), open_graph("stgrn"))
+
+    def sampling(self, preset: Preset) -> Sampling:
+        return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)
+
+    def index(self, folder: str, preset: Preset) -> RegionIndex:
+        manifest = self.bundle.manifest
+        return RegionIndex(
+            Location.parse(folder),
+            self.sampling(preset),
+            manifest.detector_hash,
+            manifest.views_hash,
+        )
+
+
+def has_views(name: str | None) -> bool:
+    """Does that model have SigLIP 2? This reads no more than a manifest."""
+    if name is None or name == TRAINING_FREE:
+        return True
+    return fetch_manifest(_bundle_location(name)).view_model is not None
+
+
+def stored_index(name: str | None, folder: str, preset: Preset | None = None) -> RegionIndex:
+    """The index as that model would use it. This too reads no more than a manifest.
+
+    A search names no preset, since the catalogue has each video's.
+    """
+    sampling = SAMPLINGS[preset or Preset.BALANCED]
+    if name is None or name == TRAINING_FREE:
+        return RegionIndex(Location.parse(folder), sampling, *model_hashes(CPU_FP32.regions))
+    manifest = fetch_manifest(_bundle_location(name))
+    if preset:
+        sampling = sampling_of(preset, manifest.max_patches, manifest.model.stride)
+    return RegionIndex(
+        Location.parse(folder), sampling, manifest.detector_hash, manifest.views_hash
+    )
+
+
+def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> ChosenModel:
+    """`name` is a bundle's path or URI, "training-free", or None for the shipped model."""
+    if name is None or name == TRAINING_FREE:
+        bundle = cached_bundle(default_recipe(engine), display)
+        location = Location.parse(bundle.folder)
+    else:
+        location = _bundle_location(name)
+        bundle = fetch_bundle(location)
+    training_free = name == TRAINING_FREE
+    stride = None if training_free else bundle.manifest.model.stride
+    return ChosenModel(bundle, location, training_free, stride)
+
+
+def _bundle_location(name: str) -> Location:
+    if name.endswith(".safetensors"):
+        raise InputError(
+            f"{name} is a checkpoint. Make it a bundle first: grounding export {name} -o BUNDLE"
+        )
+    return Location.parse(name)

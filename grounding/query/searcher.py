@@ -1,0 +1,212 @@
+"""An index with its models loaded, for the API, the command line and the review page."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from grounding.bundles.default import StepDisplay
+from grounding.bundles.loading import Grounder, graph_opener
+from grounding.bundles.texts import load_text_encoders
+from grounding.choices import EngineName
+from grounding.engines.base import Engine
+from grounding.errors import InputError
+from grounding.index.catalogue import FOLDER, CatalogueVideo, catalogue_of
+from grounding.index.entries import DamagedEntryError
+from grounding.io.storage import Location
+from grounding.labels.files import CorrectionFiles
+from grounding.labels.finder import VideoFinder, catalogued
+from grounding.labels.verdicts import Notes, Verdict, Verdicts
+from grounding.query.examples import ExampleQuestion, Like
+from grounding.query.filters import NO_FILTERS, Filters
+from grounding.query.learning.learner import Learner
+from grounding.query.models import ChosenModel, choose_model, stored_index
+from grounding.query.queries import read_queries
+from grounding.query.retrieval import Inquiry, WarmIndex
+from grounding.query.sentences import SentenceQuestion
+from grounding.results.hits import Hit, hit_of
+from grounding.results.pictures import clock
+from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
+from grounding.stgrn.tubes.joining import TubeLimits
+
+Asked = str | Like | Image.Image
+_REMEMBERED = 8  # questions whose work is kept
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Taught:
+    """A sentence's verdicts, as a key to the work that was done with them."""
+
+    digests: tuple[str, ...]
+    verdicts: list[Verdict] = field(compare=False)
+    notes: Notes = field(compare=False)
+
+
+class Searcher:
+    """Any thread may call it. Each call first takes in what jobs have added to the index."""
+
+    def __init__(
+        self,
+        index: str,
+        model: str | None,
+        display: StepDisplay,
+        corrections: CorrectionFiles | None = None,
+    ) -> None:
+        self._model_name, self._display, self._lock = model, display, threading.RLock()
+        self._index = stored_index(model, index)
+        self._catalogue, self.has_views = catalogue_of(self._index), bool(self._index.views_hash)
+        self._corrections = corrections or CorrectionFiles()
+        self._finder: tuple[object, VideoFinder] | None = None
+        self._learner = lru_cache(_REMEMBERED)(self._new_learner)
+        self._inquiry = lru_cache(_REMEMBERED)(self._new_inquiry)
+        if not self._catalogue.exists():
+            raise InputError(_why_empty(Location.parse(index)))
+
+    def warm_up(self) -> None:
+        for encoder in filter(None, (self._encoders.phrases, self._encoders.views)):
+            encoder([uuid.uuid4().hex[:8]])  # one that is not in the cache of texts
+        self.hits("a person", limit=1)
+        for sentence in (verdicts := self.verdicts()).sentences:
+            verdicts.on(sentence)  # which names those that match no video
+
+    def verdicts(self, corrections: CorrectionFiles | None = None) -> Verdicts:
+        """As the files have them now. By default, the searcher's own files."""
+        with self._lock:
+            videos = self.videos()
+            if self._finder is None or self._finder[0] is not videos:
+                # A video that has been indexed at two places answers to both.
+                known = catalogued(
+                    self._index, [*videos.values(), *self._catalogue.videos.values()]
+                )
+                advice = "it must be in the index: run `grounding index` on it"
+                self._finder = videos, VideoFinder(known, advice=advice)
+            return (corrections or self._corrections).verdicts(self._finder[1])
+
+    def videos(self) -> Mapping[str, CatalogueVideo]:
+        """By id."""
+        with self._lock:
+            self._warm.refresh()
+            return self._warm.videos
+
+    def hits(
+        self,
+        query: Asked,
+        *,
+        limit: int,
+        filters: Filters = NO_FILTERS,
+        threshold: float = 0.5,
+        top_k: int | Literal["all"] | None = None,
+        corrections: CorrectionFiles | None = None,
+    ) -> list[Hit]:
+        """Best first. A larger limit goes on from the work done for a smaller one.
+
+        With no `top_k`, a video gives the best hit of each separate moment.
+        """
+        limits = TubeLimits(None if top_k == "all" else top_k, threshold), top_k is None
+        with self._lock:
+            if isinstance(query, Image.Image):
+                question = ExampleQuestion.of_picture(query, *self._image_models)
+                inquiry, names = Inquiry(question, *limits), ("like", "like the picture")
+            else:
+                taught = self._taught(query, corrections or self._corrections)
+                inquiry, names = self._inquiry(query, *limits, taught)
+            # Only now: the vectors then fill the memory that loading the text models has freed.
+            self._note_filters(filters)
+            findings = self._warm.search(inquiry, limit, filters)
+        if not findings.is_complete and len(findings.tubes) < limit:
+            log.warning("only the likeliest parts were searched; a larger limit searches more")
+        return [hit_of(found.video, *names, found.rank, found.tube) for found in findings.tubes]
+
+    def _taught(self, query: str | Like, corrections: CorrectionFiles) -> _Taught:
+        if isinstance(query, Like) or not corrections:
+            return _Taught((), [], Notes())
+        self._learner(query)  # the text models are loaded before the vectors
+        verdicts = self.verdicts(corrections)
+        own = verdicts.on(query)
+        return _Taught(tuple(verdict.digest for verdict in own), own, verdicts.notes)
+
+    def _new_learner(self, sentence: str) -> Learner:
+        (read,) = read_queries([sentence], None)
+        (encoded,) = encode_sentences([read.reading], self._encoders)
+        return Learner(read.sentence, encoded, self._grounder)
+
+    def _new_inquiry(
+        self, query: str | Like, limits: TubeLimits, one_a_moment: bool, taught: _Taught
+    ) -> tuple[Inquiry, tuple[str, str]]:
+        """With its `query_id` and `sentence`."""
+        if isinstance(query, Like):
+            words = f"like {query.video_id} at {clock(query.time_s)}"
+            return Inquiry(self._like(query), limits, one_a_moment), ("like", words)
+        (read,) = read_queries([query], None)
+        lesson = self._learner(query).learn(taught.verdicts, taught.notes)
+        question = SentenceQuestion(lesson.sentence, self._grounder, limits)
+        return Inquiry(question, limits, one_a_moment, lesson.pins), (read.id, read.sentence)
+
+    def _like(self, like: Like) -> ExampleQuestion:
+        self._require_views()
+        if (video := self.videos().get(like.video_id)) is None:
+            raise InputError(f'the index has no video "{like.video_id}".')
+        time_s = min(max(like.time_s, 0), video.facts.duration_s - 1e-3)
+        try:
+            regions = self._warm.regions(video, time_s, time_s + 1e-3)
+        except (DamagedEntryError, FileNotFoundError) as error:
+            raise InputError(
+                f"the index cannot give {video.id} at {clock(time_s)}: {error}"
+            ) from error
+        sides = np.array([video.facts.width, video.facts.height] * 2)
+        return ExampleQuestion.of_box(regions, time_s, np.array(like.box_px) / sides)
+
+    def _note_filters(self, filters: Filters) -> None:
+        every = self.videos().values()
+        if filters == NO_FILTERS:
+            return
+        videos = list(filter(filters.takes, every))
+        if filters.videos and every and not videos:
+            raise InputError(
+                f'no indexed video matches "{filters.videos[0]}". Their ids are like '
+                f'"{next(iter(every)).id}".'
+            )
+        if undated := sum(filters.range_s(video) is None for video in videos):
+            log.warning("%d videos do not say when they were recorded, and are left out", undated)
+
+    def _require_views(self) -> None:
+        if not self.has_views:
+            raise InputError("this bundle has no SigLIP 2, so it cannot search by example.")
+
+    @cached_property
+    def _model(self) -> ChosenModel:
+        return choose_model(self._model_name, EngineName.ONNX_CPU, self._display)
+
+    @cached_property
+    def _warm(self) -> WarmIndex:
+        return WarmIndex(self._index, self._catalogue, self._model.stride)
+
+    @cached_property
+    def _encoders(self) -> TextEncoders:
+        return load_text_encoders(self._model.bundle)
+
+    @cached_property
+    def _grounder(self) -> Grounder:
+        return self._model.grounder_on_cpu()
+
+    @cached_property
+    def _image_models(self) -> tuple[Engine, Engine]:
+        self._require_views()
+        open_graph = graph_opener(self._model.bundle, EngineName.ONNX_CPU)
+        return open_graph("detector"), open_graph("views")
+
+
+def _why_empty(index: Location) -> str:
+    command = f"grounding index VIDEOS --index {index}"
+    if (index / FOLDER).names():
+        return f"{index} was made with another detector. Name that bundle with --model."
+    if {"v1", "v2"} & set(index.names()):
+        return f"{index} has no catalogue yet. Add one, from what it has already seen: {command}"
+    return f"{index} holds no indexed video. Index some: {command}"

@@ -1,1 +1,0 @@
-"""What the detector saw, and the index that keeps it."""

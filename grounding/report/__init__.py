@@ -1,1 +1,0 @@
-"""Results for people and other tools: pictures, clips, pages and exports."""

@@ -1,0 +1,111 @@
+"""The hits of a search as the page's cards, each with its mark."""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from grounding.labels.store import Verdict
+from grounding.labels.verdicts import sentence_key
+from grounding.results.hits import Hit
+from grounding.review.marks import Sighting, mark_of
+from grounding.review.sources import IndexSource, Search, Source
+
+Card = dict[str, Any]
+_FACTS = ("score", "duration_s", "width", "height", "notes", "start_at")
+_SAME_TIME_S = 0.01
+_MOST_DOUBTFUL = 3  # offered at a time: each mark changes which they are
+_DOUBT = 0.3  # how far from the threshold a score may be, and its hit be in doubt
+_LOOKED_FURTHER = 24  # hits, past those that the page has
+
+
+class Cards:
+    def __init__(self, source: Source, verdicts: Mapping[str, Verdict], search: Search) -> None:
+        self._source, self._verdicts, self._search = source, verdicts, search
+        # Where marks are corrections, a search gives right hits as marked, and no wrong ones.
+        self._learner = source if isinstance(source, IndexSource) and source.learns else None
+        if search.like:
+            self._learner = None
+        key = sentence_key(search.q)
+        self._own = [v for v in verdicts.values() if sentence_key(v.sentence) == key]
+
+    def page(self, limit: int, video_id: str | None) -> tuple[list[Card], bool]:
+        """And whether there may be more."""
+        hits = self._source.hits(self._search, limit, video_id)
+        return self._listed(list(map(self._of_hit, hits)), limit, video_id)
+
+    def ranking(self, limit: int, passed: Container[str]) -> dict[str, Any]:
+        """A page, the hits just below it, and the unmarked ones nearest the threshold.
+
+        It is all from one search, since a user is waiting.
+        """
+        threshold = self._search.threshold
+        wider = self._search.model_copy(update={"min_score": max(threshold - _DOUBT, 0)})
+        cards = list(map(self._of_hit, self._source.hits(wider, limit + _LOOKED_FURTHER, None)))
+        found = [card for card in cards if card["score"] >= threshold][:limit]
+        hits, has_more = self._listed(found, limit, None)
+        doubts = [
+            card
+            for card in cards
+            if card["score"] <= threshold + _DOUBT and not card["mark"] and card["id"] not in passed
+        ]
+        doubts.sort(key=lambda card: abs(card["score"] - threshold))
+        return {
+            "hits": hits,
+            "has_more": has_more,
+            "below": cards[len(found) :],
+            "doubtful": doubts[:_MOST_DOUBTFUL],
+        }
+
+    def _listed(
+        self, cards: list[Card], limit: int, video_id: str | None
+    ) -> tuple[list[Card], bool]:
+        """Each once. The wrong hits come last, so that their marks can be taken back."""
+        has_more, by_id = len(cards) >= limit, dict[str, Card]()
+        for card in chain(cards, self._wrong(video_id) if self._learner and not has_more else ()):
+            by_id.setdefault(card["id"], card)
+        return list(by_id.values()), has_more
+
+    def _of_hit(self, hit: Hit) -> Card:
+        # What is like a hit is judged by that hit's sentence.
+        sighting = Sighting.of(hit, self._search.q if self._search.like else hit["sentence"])
+        if self._learner and hit["score"] == 1:
+            sighting.verdict_id = self._maker_of(sighting)
+        return self._card(sighting, hit)
+
+    def _maker_of(self, hit: Sighting) -> str | None:
+        """The id of the verdict that this right hit comes from."""
+        makers = [
+            verdict
+            for verdict in self._own
+            if verdict.span_s
+            and abs(verdict.span_s[0] - hit.start_s) + abs(verdict.span_s[1] - hit.end_s)
+            < _SAME_TIME_S
+            and self._video_id(verdict) == hit.video_id
+        ]
+
+        def distance(verdict: Verdict) -> float:
+            return float(np.abs(np.subtract(verdict.boxes[:1] or 0, hit.boxes[0])).sum())
+
+        return min(makers, key=distance).id if makers else None
+
+    def _wrong(self, video_id: str | None) -> Iterable[Card]:
+        for verdict in self._own:
+            if verdict.span_s or not verdict.boxes:
+                continue
+            said = verdict.model_dump(include={"sentence", "start_s", "end_s", "boxes"})
+            name = self._video_id(verdict)
+            if name and video_id in (None, name) and (video := self._source.video(name)):
+                facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
+                yield self._card(Sighting(video_id=name, verdict_id=verdict.id, **said), facts)
+
+    def _video_id(self, verdict: Verdict) -> str | None:
+        return self._learner.id_at(verdict.video, self._search) if self._learner else None
+
+    def _card(self, sighting: Sighting, facts: Mapping[str, Any]) -> Card:
+        verdict = self._verdicts.get(sighting.id)
+        mark = mark_of(verdict).model_dump() if verdict else None
+        known = {key: facts[key] for key in _FACTS}
+        return sighting.model_dump() | known | {"id": sighting.id, "mark": mark}

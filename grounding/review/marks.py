@@ -1,0 +1,100 @@
+"""A hit as the page knows it, and the label that a mark on it becomes."""
+
+import hashlib
+import json
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from grounding.errors import InputError
+from grounding.geometry import interpolate
+from grounding.labels.store import ID_PREFIX, KeyBox, Verdict
+from grounding.results.hits import Hit
+from grounding.results.pictures import CORNERS
+
+CONTEXT_S = 2.0  # the page plays this much on either side of a hit
+
+
+class Sighting(BaseModel):
+    """What tells one hit from another. Its rank and score may change between searches."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    video_id: str
+    sentence: str
+    start_s: float = Field(ge=0)
+    end_s: float
+    boxes: list[KeyBox] = Field(min_length=1)
+    # Of a hit that a saved verdict has made, which may differ from the hit that was marked.
+    verdict_id: str | None = Field(default=None, pattern=f"^{ID_PREFIX}")
+
+    @classmethod
+    def of(cls, hit: Hit, sentence: str) -> Self:
+        return cls(
+            video_id=hit["video_id"],
+            sentence=sentence,
+            start_s=round(hit["start_s"], 3),
+            end_s=round(hit["end_s"], 3),
+            boxes=[
+                (round(box["time_s"], 3), x1, y1, x2, y2)
+                for box in hit["boxes"]
+                for x1, y1, x2, y2 in [[round(box[name], 1) for name in CORNERS]]
+            ],
+        )
+
+    @property
+    def id(self) -> str:
+        if self.verdict_id:
+            return self.verdict_id
+        middle = self.boxes[(len(self.boxes) - 1) // 2]
+        key = json.dumps([self.sentence, self.video_id, self.start_s, self.end_s, middle])
+        return ID_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+class Mark(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    answer: Literal["right", "wrong"]
+    span_s: tuple[float, float] | None = None  # of a right hit, if it was mended
+
+
+def verdict_of(hit: Sighting, mark: Mark, video: str, duration_s: float) -> Verdict:
+    if not hit.sentence.strip():
+        raise InputError("a label needs a sentence, and this search has none.")
+    if not hit.start_s < min(hit.end_s, duration_s):
+        raise InputError("the hit must end after it starts, and lie in its video.")
+    if any(x2 < x1 or y2 < y1 for _, x1, y1, x2, y2 in hit.boxes):
+        raise InputError("each box must be [time_s, x1, y1, x2, y2] with x1 <= x2 and y1 <= y2.")
+    span_s, boxes, start_s, end_s = None, hit.boxes, hit.start_s, hit.end_s
+    if mark.answer == "right":
+        first_s, last_s = mark.span_s or (start_s, end_s)
+        span_s = first_s, last_s = round(max(first_s, 0), 3), round(min(last_s, duration_s), 3)
+        if not first_s < last_s:
+            raise InputError("the span must end after it starts.")
+        if not (first_s < end_s and last_s > start_s):
+            raise InputError("the span must overlap the hit, which has no boxes elsewhere.")
+        boxes = _boxes_within(boxes, first_s, last_s)
+        start_s = max(min(start_s, first_s - CONTEXT_S), 0)
+        end_s = min(max(end_s, last_s + CONTEXT_S), duration_s)
+    return Verdict(
+        id=hit.id,
+        video=video,
+        sentence=hit.sentence,
+        start_s=round(start_s, 3),
+        end_s=round(end_s, 3),
+        span_s=span_s,
+        boxes=boxes,
+    )
+
+
+def mark_of(verdict: Verdict) -> Mark:
+    return Mark(answer="right" if verdict.span_s else "wrong", span_s=verdict.span_s)
+
+
+def _boxes_within(boxes: list[KeyBox], start_s: float, end_s: float) -> list[KeyBox]:
+    if within := [box for box in boxes if start_s <= box[0] <= end_s]:
+        return within
+    keys = np.array(boxes)
+    x1, y1, x2, y2 = interpolate(np.array([start_s]), keys[:, 0], keys[:, 1:])[0].round(1).tolist()
+    return [(start_s, x1, y1, x2, y2)]

@@ -1,0 +1,199 @@
+"""The page's requests. Videos are named by id, so no request can name a file."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from grounding.errors import GroundingError, InputError
+from grounding.io.storage import FileVersion, Location, printable
+from grounding.labels.store import VerdictStore
+from grounding.review.cards import Cards
+from grounding.review.guard import Access, add_headers, guard
+from grounding.review.marks import CONTEXT_S, Mark, Sighting, mark_of, verdict_of
+from grounding.review.media import PIECE_S, Piece, frame_jpeg, h264_piece
+from grounding.review.sources import KnownVideo, Search, Source
+
+Body = TypeVar("Body", bound=BaseModel)
+Result = TypeVar("Result")
+_STATIC = Path(__file__).with_name("static")
+_MOST_HITS = 10_000
+_LARGEST_REQUEST_BYTES = 32 << 20  # a hit that lasts all day has 432,000 boxes
+_KEEP = {"Cache-Control": "private, max-age=300"}
+log = logging.getLogger(__name__)
+
+
+class _HitsRequest(BaseModel):
+    search: Search
+    limit: int = Field(24, ge=1, le=_MOST_HITS)
+    video_id: str | None = None
+    seen: set[str] = set()  # ids, since a longer search may put new hits before old ones
+
+
+class _MarkRequest(BaseModel):
+    hit: Sighting
+    mark: Mark | None  # None takes a mark back
+
+
+class _Moment(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    video: str
+    at: float = Field(ge=0)
+
+
+def review_app(source: Source, store: VerdictStore, access: Access) -> web.Application:
+    app = web.Application(
+        middlewares=[guard(access), _errors_as_text], client_max_size=_LARGEST_REQUEST_BYTES
+    )
+    routes = _Routes(source, store)
+    app.on_response_prepare.append(add_headers)
+    app.on_cleanup.append(routes.close)
+    app.add_routes(
+        [
+            web.get("/", routes.page),
+            web.static("/static", _STATIC),
+            web.get("/api/summary", routes.summary),
+            web.get("/api/reading", routes.reading),
+            web.get("/api/video", routes.video),
+            web.post("/api/hits", routes.hits),
+            web.post("/api/ranking", routes.ranking),
+            web.post("/api/mark", routes.mark),
+            web.get("/api/frame", routes.frame),
+            web.get("/api/piece", routes.piece),
+        ]
+    )
+    return app
+
+
+class _Routes:
+    def __init__(self, source: Source, store: VerdictStore) -> None:
+        self._source, self._store = source, store
+        # Apart, so that a mark never waits for a search, nor playback for a page of pictures.
+        self._searches, self._frames = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+        self._pieces = ThreadPoolExecutor(2)
+
+    async def close(self, _: web.Application) -> None:
+        for threads in (self._searches, self._frames, self._pieces):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    async def page(self, _: web.Request) -> web.StreamResponse:
+        return web.FileResponse(_STATIC / "index.html")
+
+    async def summary(self, _: web.Request) -> web.Response:
+        summary = await _on(self._searches, self._source.summary)
+        settings = {"labels": str(self._store.file), "piece_s": PIECE_S, "context_s": CONTEXT_S}
+        return web.json_response(summary | settings)
+
+    async def reading(self, request: web.Request) -> web.Response:
+        sentence = Search.model_validate({"q": request.query.get("q", "")}).q
+        explanation = await _on(self._searches, lambda: self._source.explain(sentence))
+        return web.json_response(asdict(explanation))
+
+    async def video(self, request: web.Request) -> web.Response:
+        video = await asyncio.to_thread(self._video, request.query.get("video", ""))
+        return web.json_response({"width": video.width, "height": video.height})
+
+    async def hits(self, request: web.Request) -> web.Response:
+        asked = await _body(request, _HitsRequest)
+        return await _on(self._searches, lambda: web.json_response(self._new_hits(asked)))
+
+    async def ranking(self, request: web.Request) -> web.Response:
+        asked = await _body(request, _HitsRequest)
+        return await _on(self._searches, lambda: web.json_response(self._ranking(asked)))
+
+    async def mark(self, request: web.Request) -> web.Response:
+        asked = await _body(request, _MarkRequest)
+        # It is saved even if the page closes meanwhile.
+        mark = await asyncio.shield(asyncio.to_thread(self._save, asked.hit, asked.mark))
+        return web.json_response(mark and mark.model_dump())
+
+    async def frame(self, request: web.Request) -> web.Response:
+        asked = _Moment.model_validate(dict(request.query))
+        jpeg = await _on(self._frames, lambda: frame_jpeg(self._file(asked), asked.at))
+        return web.Response(body=jpeg, content_type="image/jpeg", headers=_KEEP)
+
+    async def piece(self, request: web.Request) -> web.Response:
+        asked = _Moment.model_validate(dict(request.query))
+
+        def make() -> Piece | None:
+            file = self._file(asked)
+            return _kept_piece(file, file.version(), int(asked.at // PIECE_S))
+
+        if (piece := await _on(self._pieces, make)) is None:
+            return web.Response(status=204)
+        headers = _KEEP | {"Start-Seconds": str(piece.start_s)}
+        return web.Response(body=piece.mp4, content_type="video/mp4", headers=headers)
+
+    def _new_hits(self, asked: _HitsRequest) -> dict[str, Any]:
+        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        hits, has_more = cards.page(asked.limit, asked.video_id)
+        return {"hits": [hit for hit in hits if hit["id"] not in asked.seen], "has_more": has_more}
+
+    def _ranking(self, asked: _HitsRequest) -> dict[str, Any]:
+        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        return cards.ranking(asked.limit, asked.seen)
+
+    def _save(self, hit: Sighting, mark: Mark | None) -> Mark | None:
+        if mark is None:
+            self._store.remove(hit.id)
+            return None
+        video = self._video(hit.video_id)
+        try:
+            address = str(self._source.locate(video))
+        except (GroundingError, OSError):
+            address = video.address
+        self._store.put(verdict := verdict_of(hit, mark, address, video.duration_s))
+        return mark_of(verdict)
+
+    def _video(self, video_id: str) -> KnownVideo:
+        if (video := self._source.video(video_id)) is None:
+            raise web.HTTPNotFound(text="there is no such video.")
+        return video
+
+    def _file(self, moment: _Moment) -> Location:
+        video = self._video(moment.video)
+        if moment.at > video.duration_s:
+            raise InputError(f"the video lasts only {video.duration_s:.1f} s.")
+        return self._source.locate(video)
+
+
+@lru_cache(maxsize=24)
+def _kept_piece(file: Location, _: FileVersion, number: int) -> Piece | None:
+    return h264_piece(file, number)
+
+
+async def _on(threads: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(threads, work)
+
+
+async def _body(request: web.Request, kind: type[Body]) -> Body:
+    if request.content_type != "application/json":  # which no other site's form can send
+        raise web.HTTPUnsupportedMediaType(text="the request must be application/json.")
+    return kind.model_validate_json(await request.read())
+
+
+@web.middleware
+async def _errors_as_text(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException:
+        raise
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = next((key for key in reversed(problem["loc"]) if isinstance(key, str)), "request")
+        status, text = 400, f"{name}: {problem['msg']}."
+    except (GroundingError, OSError) as error:
+        status, text = 400 if isinstance(error, InputError) else 503, str(error)
+    except Exception as error:
+        log.warning("%s failed: %r", request.path, error)
+        status, text = 500, f"grounding has a fault: {error!r}"
+    return web.Response(status=status, text=printable(text))

@@ -1,0 +1,212 @@
+"""Where the page's hits come from: an index, or a job's output."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field
+
+from grounding.errors import GroundingError, InputError
+from grounding.index.catalogue import CatalogueVideo
+from grounding.io.excerpts import excerpt
+from grounding.io.storage import Location, printable
+from grounding.language.explaining import explain, ignored_words
+from grounding.language.reading import read_sentence
+from grounding.query.examples import Like
+from grounding.query.filters import Filters
+from grounding.results.folder import OutputFolder
+from grounding.results.hits import Hit, HitFilter, best_hits, rows_without_boxes
+from grounding.results.locating import VideoLocator
+
+_THRESHOLD = 0.5
+_LIKE_THRESHOLD = 0.3  # a person is looking, and would rather see a few too many
+
+
+class Search(BaseModel):
+    """The parameters of the page's address."""
+
+    model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
+
+    q: str = Field("", max_length=2000)
+    like: str | None = None  # the example's video, with its time and box in the next two
+    at: float = Field(0, ge=0)
+    box: tuple[float, float, float, float] | None = None
+    videos: str | None = None
+    since: str | None = None
+    until: str | None = None
+    zone: str | None = None
+    min_score: float | None = Field(None, ge=0, le=1)
+
+    @property
+    def threshold(self) -> float:
+        usual = _THRESHOLD if self.like is None else _LIKE_THRESHOLD
+        return usual if self.min_score is None else self.min_score
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    parts: list[tuple[str, str, str]]  # what it is, its words, and what judges it
+    ignored: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class KnownVideo:
+    id: str
+    address: str
+    duration_s: float
+    width: int
+    height: int
+
+
+class Source(Protocol):
+    def summary(self) -> dict[str, Any]:
+        """Its `name`, `video_count` and `footage_s`; `sentences` too, if no others can be asked."""
+
+    def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]: ...
+
+    def explain(self, sentence: str) -> Explanation: ...
+
+    def video(self, video_id: str) -> KnownVideo | None: ...
+
+    def locate(self, video: KnownVideo) -> Location:
+        """Raises `GroundingError` if the file is not at hand."""
+
+
+class Searcher(Protocol):
+    @property
+    def has_views(self) -> bool: ...
+
+    def hits(
+        self, query: str | Like, *, limit: int, filters: Filters, threshold: float
+    ) -> list[Hit]: ...
+
+    def videos(self) -> Mapping[str, CatalogueVideo]: ...
+
+
+class IndexSource:
+    def __init__(self, name: str, searcher: Searcher, *, learns: bool = False) -> None:
+        """`learns`: the searcher takes the page's marks as corrections."""
+        self._name, self._searcher, self.learns = name, searcher, learns
+        self._ids: dict[str, str] = {}  # by address
+        self._videos = searcher.videos()  # kept, so that pictures do not wait for a search
+
+    def summary(self) -> dict[str, Any]:
+        self._videos = videos = self._searcher.videos()
+        return {
+            "name": self._name,
+            "video_count": len(videos),
+            "footage_s": sum(video.facts.duration_s for video in videos.values()),
+            "learns": self.learns,
+            "undated_count": sum(not video.facts.recorded_at for video in videos.values()),
+        }
+
+    def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
+        query: str | Like = search.q
+        if search.like is not None:
+            if search.box is None or self.video(search.like) is None:
+                raise InputError("the example must be a box in one of the index's videos.")
+            query = Like(search.like, search.at, search.box)
+        filters = Filters.of(search.videos, search.since, search.until, search.zone)
+        return self._searcher.hits(
+            query,
+            limit=limit,
+            filters=replace(filters, video_id=video_id),
+            threshold=search.threshold,
+        )
+
+    def id_at(self, address: str, search: Search) -> str | None:
+        """Of the video at that place, if the search takes it in."""
+        if self._ids.get(address) not in self._videos:
+            self._ids = {video.address: name for name, video in self._videos.items()}
+        name = self._ids.get(address)
+        return name if name and Filters.of(search.videos).takes(self._videos[name]) else None
+
+    def explain(self, sentence: str) -> Explanation:
+        return _explanation(sentence, has_views=self._searcher.has_views)
+
+    def video(self, video_id: str) -> KnownVideo | None:
+        if video_id not in self._videos:  # a job may have added it
+            self._videos = self._searcher.videos()
+        if (video := self._videos.get(video_id)) is None:
+            return None
+        facts = video.facts
+        return KnownVideo(video_id, video.address, facts.duration_s, facts.width, facts.height)
+
+    def locate(self, video: KnownVideo) -> Location:
+        if not (place := Location.parse(video.address)).exists():
+            raise GroundingError(f"the video is offline or gone: {place}")
+        return place
+
+
+@dataclass(frozen=True, slots=True)
+class _SentenceFilter(HitFilter):
+    """A whole sentence, where the video may still be given in part."""
+
+    whole_sentence: str = ""
+    whole_video: str | None = None
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        exact = HitFilter(self.whole_sentence, self.whole_video, self.min_score, is_exact=True)
+        return HitFilter.apply(self, exact.apply(rows))
+
+
+class OutputSource:
+    def __init__(self, folder: OutputFolder, sources: Sequence[str]) -> None:
+        self._folder, self._locator = folder, VideoLocator(folder, sources)
+        queries = (folder.job() or {}).get("queries", ())
+        self._ignored = {query["sentence"]: query.get("ignored") for query in queries}
+        self._videos = self._read_videos()
+
+    def summary(self) -> dict[str, Any]:
+        self._videos = videos = self._read_videos()
+        return {
+            "name": printable(self._folder.location.name),
+            "video_count": len(videos),
+            "footage_s": sum(video.duration_s for video in videos.values()),
+            "sentences": list(self._folder.read_steadily(self._count_found).items()),
+        }
+
+    def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
+        if search.like or search.since or search.until or search.zone:
+            raise InputError("examples, times and zones need an index: grounding serve --index.")
+        if search.q and self._ignored and search.q not in self._ignored:
+            raise InputError(f'the job did not ask for "{excerpt(search.q)}".')
+        wanted = _SentenceFilter(
+            video=search.videos,
+            min_score=search.min_score,
+            whole_sentence=search.q,
+            whole_video=video_id,
+        )
+        return best_hits(self._folder, wanted, limit, with_spans=True).hits
+
+    def explain(self, sentence: str) -> Explanation:
+        """An output does not say whether its model had views, but does say what it ignored."""
+        explanation, ignored = _explanation(sentence, has_views=False), self._ignored.get(sentence)
+        return explanation if ignored is None else replace(explanation, ignored=ignored)
+
+    def video(self, video_id: str) -> KnownVideo | None:
+        if video_id not in self._videos:  # the job may still be running
+            self._videos = self._read_videos()
+        return self._videos.get(video_id)
+
+    def locate(self, video: KnownVideo) -> Location:
+        return self._locator.locate({"video_id": video.id, "video": video.address})
+
+    def _read_videos(self) -> dict[str, KnownVideo]:
+        rows = self._folder.videos(["video_id", "video", "duration_s", "width", "height"])
+        return {row["video_id"]: KnownVideo(*row.values()) for row in rows.drop_null().to_pylist()}
+
+    def _count_found(self) -> Counter[str]:
+        counts = Counter(dict.fromkeys(self._ignored, 0))
+        for rows in rows_without_boxes(self._folder):
+            groups = rows.group_by("sentence", use_threads=False).aggregate([("found", "sum")])
+            counts.update({group["sentence"]: group["found_sum"] for group in groups.to_pylist()})
+        return counts
+
+
+def _explanation(sentence: str, *, has_views: bool) -> Explanation:
+    reading = read_sentence(sentence)
+    parts = [part for part in explain(reading, has_views=has_views) if part[0] != "ignored"]
+    return Explanation(parts, ignored_words(reading, has_views=has_views))

@@ -1,0 +1,1 @@
+"""One window's way from regions to tubes."""

@@ -1,0 +1,1 @@
+"""How well each region fits each part of a sentence."""

@@ -1,0 +1,87 @@
+"""A window matched against a batch of sentences. What sentences share is computed once."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grounding.geometry import Floats
+from grounding.language.values import Phrase
+from grounding.stgrn.evidence.colours import is_monochrome
+from grounding.stgrn.evidence.encoding import EncodedClause, EncodedPhrase, EncodedSentence, Vector
+from grounding.stgrn.evidence.phrases import Match, match_phrase
+from grounding.stgrn.evidence.relations import Partner, find_partner
+from grounding.stgrn.evidence.views import ViewLogits, view_logits
+from grounding.stgrn.graph.linking import Graph
+
+
+class Matcher:
+    """It answers for the phrases and texts of the sentences that it was given, and no others.
+
+    Nothing is matched until it is asked for: a model without evidence may run on another
+    detector's embeddings, which no text fits.
+    """
+
+    def __init__(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> None:
+        self.graph, self.monochrome = graph, is_monochrome(graph.regions)
+        self.has_monochrome = bool(self.monochrome.any())
+        self._sentences = sentences
+        self._clauses = [
+            c for s in sentences for c in (s.clauses if self.has_monochrome else s.alternatives)
+        ]
+        self._matches: dict[Phrase, tuple[Match, Floats]] = {}
+        self._partners: dict[tuple[Phrase, bool], Partner] = {}
+
+    def phrase(self, encoded: EncodedPhrase) -> tuple[Match, Floats]:
+        """Its match, and that pooled along the tracks."""
+        if (phrase := encoded.phrase) not in self._matches:
+            match = match_phrase(self.graph, phrase, self._dots[phrase])
+            self._matches[phrase] = match, match.pooled(self.graph)
+        return self._matches[phrase]
+
+    def partner(self, encoded: EncodedPhrase, *, target_is_subject: bool = True) -> Partner:
+        if (key := (encoded.phrase, target_is_subject)) not in self._partners:
+            self._partners[key] = find_partner(
+                self.graph,
+                self.phrase(encoded)[1],
+                self.views(encoded.view),
+                is_person=encoded.phrase.is_person,
+                target_is_subject=target_is_subject,
+            )
+        return self._partners[key]
+
+    def views(self, text: Vector | None) -> ViewLogits | None:
+        return self._views[text.tobytes()] if self._views and text is not None else None
+
+    @cached_property
+    def _dots(self) -> dict[Phrase, Floats]:
+        phrases = {p.phrase: p for clause in self._clauses for p in _phrases(clause)}
+        vectors = [(p.noun, p.described, p.contrast, p.usual) for p in phrases.values()]
+        return dict(zip(phrases, _products(vectors, self.graph.embeddings), strict=True))
+
+    @cached_property
+    def _views(self) -> dict[bytes, ViewLogits]:
+        views, clauses = self.graph.views, self._clauses
+        given = [
+            *(text for sentence in self._sentences for text in sentence.anyone),
+            *(text for clause in clauses for text in (clause.view, clause.subject)),
+            *(denial.view for clause in clauses for denial in clause.denials),
+            *(p.view for clause in clauses for p in _phrases(clause)),
+        ]
+        texts = {text.tobytes(): text for text in given if text is not None}
+        if not (views and texts):
+            return {}
+        cosines = (_products(list(texts.values()), e) for e in (views.frames, views.regions))
+        return dict(zip(texts, view_logits(views, *cosines), strict=True))
+
+
+def _phrases(clause: EncodedClause) -> Iterator[EncodedPhrase]:
+    yield from filter(None, (clause.target, *clause.partners, *(d.thing for d in clause.denials)))
+
+
+def _products(texts: Sequence[object], embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[texts..., embeddings...]. In double precision, so that the batch changes no rounding."""
+    return np.tensordot(np.array(texts, float), embeddings.astype(float), (-1, -1)).astype(
+        np.float32
+    )

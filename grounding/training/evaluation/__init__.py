@@ -1,0 +1,1 @@
+"""Accuracy figures. They need no PyTorch."""

@@ -1,0 +1,50 @@
+"""A PyTorch module written as ONNX."""
+
+import re
+import shutil
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+
+from grounding.bundles.shapes import Axes
+from grounding.engines.base import Arrays
+from grounding.engines.pytorch import named_outputs
+from grounding.io.files import sha256_of
+
+_OPSET = 17
+WEIGHTS_NAME = re.compile(r"\w+-[0-9a-f]{16}\.weights")
+
+
+def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:
+    inputs = tuple(torch.from_numpy(example[name]) for name in axes)
+    varying = {
+        name: {place: axis for place, axis in enumerate(shape) if isinstance(axis, str)}
+        for name, shape in axes.items()
+    }
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about tracing; parity at other shapes is the real check
+        # The tracing exporter keeps a GRU as one node of any length, which TensorRT needs, and
+        # names nodes by their modules, which selective INT8 needs.
+        torch.onnx.export(
+            module.eval(),
+            inputs,
+            str(file),
+            input_names=list(axes),
+            output_names=list(named_outputs(module(*inputs))),
+            dynamic_axes=varying,
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    onnx.checker.check_model(str(file))
+
+
+def set_weights_apart(file: Path) -> None:
+    """Move the weights to a file beside the graph, which loads far faster since it is mapped.
+
+    That file is named by a hash, so the graph's own hash still changes with its weights.
+    """
+    weights = file.with_name(f"{file.stem}-{sha256_of(file)[:16]}.weights")
+    onnx.save(onnx.load(file), file, save_as_external_data=True, location=weights.name)
+    shutil.copymode(file, weights)  # ONNX makes it readable by its owner alone

@@ -1,0 +1,193 @@
+"""Each fault must end in the rows of an undisturbed run."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from grounding.jobs.actors.messages import Failure
+from grounding.jobs.retries import RetryPolicy
+from grounding.video.finding import find_videos
+from tests.commands import (
+    actors,
+    answers,
+    finish,
+    is_gone,
+    job_command,
+    run,
+    spec_file,
+    start,
+    video_rows,
+    wait_until,
+)
+from tests.footage import real_frames, write_video
+
+pytestmark = pytest.mark.usefixtures("bundle")
+
+
+def commit_more(output):
+    def count():
+        return len(list(output.glob("videos/part-2*")))
+
+    before = count()
+    wait_until(lambda: count() > before)
+
+
+def state(output):
+    return json.loads(run("status", output, "--json"))["state"]
+
+
+def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
+    undisturbed, archive, tmp_path
+):
+    output, kept = tmp_path / "out", {}
+    command = [*job_command(archive, output), "--job", spec_file(tmp_path, "")]
+    for number, status, word in (
+        (signal.SIGKILL, -9, "dead"),
+        (signal.SIGINT, 130, "interrupted"),
+        (signal.SIGTERM, 143, "interrupted"),
+    ):
+        job = start(*command, start_new_session=True)
+        commit_more(output)
+        family = psutil.Process(job.pid).children(recursive=True)
+        if number == signal.SIGKILL:
+            # Only the actors: one of Ray's own agents takes a minute to give up.
+            family = actors(job, "ModelActor") + actors(job, "DecodeActor")
+            job.send_signal(signal.SIGSTOP)  # it holds the lease for as long as the checks take
+            assert "is busy" in run(*command, status=2)
+            assert state(output) == "running"
+        (os.killpg if number == signal.SIGINT else os.kill)(job.pid, number)
+        finish(job, status)
+        wait_until(
+            lambda family=family: all(map(is_gone, family)), 30 if number == signal.SIGKILL else 5
+        )
+        assert state(output) == word
+        assert kept.items() <= video_rows(output).items()
+        kept = video_rows(output)
+    assert f"{12 - len(kept)} in this run" in run(*command)
+    assert kept.items() <= video_rows(output).items()
+    assert answers(output) == answers(undisturbed)
+    assert state(output) == "finished"
+
+
+def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
+    job = start(*job_command(archive, tmp_path / "out"), "--job", spec_file(tmp_path, ""))
+    commit_more(tmp_path / "out")
+    for name in ("ModelActor", "DecodeActor", "LinkActor", "SelectActor"):
+        actors(job, name)[0].kill()
+    finish(job)
+    assert answers(tmp_path / "out") == answers(undisturbed)
+    assert (
+        'grounding_actor_restarts_total{stage="model"} 1.0'
+        in (tmp_path / "out/metrics.prom").read_text()
+    )
+
+
+@pytest.mark.slow
+def test_a_model_actor_that_hangs_is_replaced(undisturbed, archive, tmp_path):
+    spec = spec_file(tmp_path, "worker_timeout_s: 10")
+    job = start(*job_command(archive, tmp_path / "out"), "--job", spec)
+    commit_more(tmp_path / "out")
+    hung = actors(job, "ModelActor")[0]
+    hung.suspend()
+    try:
+        assert "a model actor gave no answer for 10 s" in finish(job)
+        wait_until(lambda: is_gone(hung), 10)
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            hung.kill()
+    assert answers(tmp_path / "out") == answers(undisturbed)
+
+
+def test_files_that_crash_or_hang_the_decoder_fail_alone(undisturbed, archive, tmp_path):
+    poison, pipe, output = (
+        write_video(tmp_path / "a.mp4", real_frames()),
+        tmp_path / "b.mp4",
+        tmp_path / "out",
+    )
+    os.mkfifo(pipe)  # opening it blocks for ever
+    spec = spec_file(tmp_path, "attempts: 2\ndecode_timeout_s: 4")
+    job = start(*job_command(archive, output), poison, pipe, "--job", spec)
+
+    def crash_its_reader():
+        for decoder in actors(job, "DecodeActor"):
+            with contextlib.suppress(psutil.Error):
+                if any(file.path == str(poison) for file in decoder.open_files()):
+                    decoder.send_signal(signal.SIGSEGV)
+        return job.poll() is not None
+
+    wait_until(crash_its_reader)
+    finish(job, 3)
+    codes = {
+        name: row["error_code"] for name, row in video_rows(output).items() if row["error_code"]
+    }
+    assert codes == {"a.mp4": "decoder_crashed", "b.mp4": "decoder_timeout"}
+    assert answers(output) == answers(undisturbed)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if (
+        not shutil.which("mount")
+        or subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], capture_output=True
+        ).returncode
+    ):
+        pytest.skip("needs the right to mount a small disk")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.slow
+def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
+    undisturbed, archive, small_disk, tmp_path
+):
+    source, output, spec = (
+        shutil.copytree(archive, tmp_path / "source"),
+        small_disk / "out",
+        spec_file(tmp_path, ""),
+    )
+    job = start(*job_command(source, output), "--job", spec)
+    commit_more(output)
+    source = source.rename(tmp_path / "elsewhere")
+    assert "can no longer be read" in finish(job, 1)
+
+    job = start(*job_command(source, output), "--job", spec)
+    wait_until(lambda: actors(job, "DecodeActor"))
+    with contextlib.suppress(OSError):
+        (small_disk / "filler").write_bytes(bytes(5 << 20))
+    assert "No space left on device" in finish(job, 1)
+    assert {row["status"] for row in video_rows(output).values()} == {"ok"}
+
+    (small_disk / "filler").unlink()
+    run(*job_command(source, output), "--index", undisturbed.parent / "index")
+    assert answers(output) == answers(undisturbed)
+
+
+def test_a_ray_that_cannot_start_is_named_as_the_cause(archive, tmp_path):
+    too_long_for_a_socket = os.environ | {"RAY_TMPDIR": str(tmp_path / ("a" * 110))}
+    printed = run(*job_command(archive, tmp_path / "out"), status=1, env=too_long_for_a_socket)
+    assert "Ray did not start" in printed
+    assert "path length" in printed
+
+
+def test_a_lost_node_never_counts_against_a_video(archive):
+    policy, video, crash = (
+        RetryPolicy(attempts=2),
+        find_videos([str(archive)]).videos[0],
+        Failure("crash", "died"),
+    )
+    assert (
+        policy.on_failure(video, crash, {"a"}, {"a", "b"}) is None
+    )  # its node's death is not known yet
+    assert policy.on_failure(video, crash, {"a"}, {"b"}) is None
+    assert policy.on_failure(video, crash, {"b"}, {"b"}) is None
+    assert policy.on_failure(video, crash, {"b"}, {"b"}).video["error_code"] == "decoder_crashed"

@@ -1,0 +1,99 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from grounding.errors import InputError
+from grounding.io.storage import Location
+from grounding.labels.reading import BadRecords, read_labels
+from grounding.labels.store import VerdictStore
+from grounding.review.marks import Mark, Sighting, verdict_of
+
+
+def verdict(answer="right", span_s=None, sentence="a cat", start_s=10):
+    boxes = [(start_s + n, 10 * n, 0, 10 * n + 5, 5) for n in range(4)]
+    hit = Sighting(video_id="a", sentence=sentence, start_s=start_s, end_s=start_s + 4, boxes=boxes)
+    return verdict_of(hit, Mark(answer=answer, span_s=span_s), "/archive/a.mp4", 600)
+
+
+def store_at(path):
+    return VerdictStore(Location.parse(path))
+
+
+def labels_in(path):
+    labels = list(read_labels(str(path), bad := BadRecords()))
+    assert not bad.lines
+    return labels
+
+
+@pytest.mark.parametrize(
+    ("answer", "mended_s", "range_s", "span_s", "box_times_s"),
+    [
+        ("right", None, (8, 16), (10, 14), [10, 11, 12, 13]),
+        ("wrong", None, (10, 14), None, [10, 11, 12, 13]),
+        ("right", (12.5, 20), (10, 22), (12.5, 20), [13]),
+        ("right", (10.2, 10.8), (8.2, 14), (10.2, 10.8), [10.2]),
+        ("right", (-5, 900), (0, 600), (0, 600), [10, 11, 12, 13]),
+    ],
+)
+def test_a_verdict_is_a_label_of_only_what_was_watched(
+    tmp_path, caplog, answer, mended_s, range_s, span_s, box_times_s
+):
+    store_at(tmp_path / "l.jsonl").put(verdict(answer, mended_s))
+    (label,) = labels_in(tmp_path / "l.jsonl")
+    assert (label.video, label.sentence) == ("/archive/a.mp4", "a cat")
+    assert (label.range_s, label.span_s) == (range_s, span_s)
+    assert label.boxes[:, 0].tolist() == box_times_s
+    assert label.boxes[:, 1] == pytest.approx([10 * (time_s - 10) for time_s in box_times_s])
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("span_s", "cause"), [((12, 12), "end after"), ((13, 11), "end after"), ((20, 30), "overlap")]
+)
+def test_a_span_that_no_label_could_have_is_refused(span_s, cause):
+    with pytest.raises(InputError, match=cause):
+        verdict(span_s=span_s)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.binary().filter(lambda data: b"\0" not in data), st.text(min_size=1))
+def test_other_lines_are_kept_byte_for_byte(tmp_path_factory, theirs, words):
+    file = tmp_path_factory.mktemp("labels") / "l.jsonl"
+    file.write_bytes(theirs)
+    store, own = store_at(file), verdict(sentence=f"a {words}")
+    store.put(own)
+    assert store_at(file).verdicts() == {own.id: own}
+    store.remove(own.id)
+    assert file.read_bytes() in (theirs, theirs + b"\n")
+
+
+def test_a_new_verdict_replaces_the_old_and_spares_a_line_added_meanwhile(tmp_path):
+    file, link = tmp_path / "l.jsonl", tmp_path / "link.jsonl"
+    link.symlink_to(file)
+    store = store_at(link)
+    store.put(verdict("right"))
+    file.chmod(0o600)
+    with file.open("a") as out:
+        out.write(json.dumps({"video": "b.mp4", "sentence": "a dog", "span_s": None}))
+    store.put(verdict("wrong"))
+    assert [(a.sentence, a.span_s) for a in labels_in(file)] == [("a dog", None), ("a cat", None)]
+    assert link.is_symlink()
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_stores_that_share_a_file_lose_nothing(tmp_path):
+    file = tmp_path / "new/l.jsonl"
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda n: store_at(file).put(verdict(start_s=n)), range(20)))
+    assert sorted(label.span_s[0] for label in labels_in(file)) == list(range(20))
+
+
+def test_a_file_that_adding_lines_would_spoil_is_refused(tmp_path):
+    (tmp_path / "wide.jsonl").write_text("{}", "utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        store_at(tmp_path / "wide.jsonl")
+    with pytest.raises(InputError, match=r"must end in \.jsonl"):
+        store_at(tmp_path / "queries.csv")

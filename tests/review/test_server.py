@@ -1,0 +1,302 @@
+import asyncio
+import http.client
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
+from urllib.parse import urlencode, urlsplit
+
+import av
+import numpy as np
+import pytest
+from aiohttp import web
+from PIL import Image
+
+from grounding.cli.serve import serve
+from grounding.errors import InputError
+from grounding.io.storage import Location
+from grounding.labels.store import VerdictStore
+from grounding.results.folder import OutputFolder
+from grounding.review.guard import Access
+from grounding.review.listening import listen, page_address
+from grounding.review.media import h264_piece
+from grounding.review.server import review_app
+from grounding.review.sources import IndexSource, OutputSource
+from tests.builders import rows_of, tube, write_output
+from tests.footage import write_video
+
+
+def square_video(path, stamps=range(120), **options):
+    """At 10 frames a second, a white square of 40 pixels whose left edge is at 20 a second."""
+    frames = np.zeros((len(stamps), 136, 320, 3), np.uint8)
+    for frame, stamp in zip(frames, stamps, strict=True):
+        frame[48:88, 2 * stamp : 2 * stamp + 40] = 255
+    return write_video(path, frames, rate=10, stamps=stamps, **options)
+
+
+def left_edge(pixels):
+    return np.flatnonzero(np.asarray(pixels)[68].min(-1) > 128)[0]
+
+
+class SquareSearcher:
+    """Finds the square `count` times, in place of an index and its models."""
+
+    has_views = True
+
+    def __init__(self, video, count):
+        self.asked, self.count = [], count
+        facts = SimpleNamespace(duration_s=12.0, width=320, height=136, recorded_at=None)
+        places = {"a.avi": video, "offline.avi": video.with_name("offline.avi")}
+        self._videos = {n: SimpleNamespace(address=str(p), facts=facts) for n, p in places.items()}
+
+    def videos(self):
+        return self._videos
+
+    def hits(self, query, *, limit, filters, threshold):
+        self.asked.append((query, filters))
+        hits = [self._hit(n, query) for n in range(self.count)]
+        return [hit for hit in hits if filters.video_id in (None, hit["video_id"])][:limit]
+
+    def _hit(self, number, query):
+        start_s = (4, 9, 1)[number % 3] + number / 1000
+        boxes = [
+            {"time_s": t, "x1": 20 * t, "y1": 48, "x2": 20 * t + 40, "y2": 88}
+            for t in np.arange(start_s, start_s + 1.99, 0.2).tolist()
+        ]
+        return vars(self._videos["a.avi"].facts) | {
+            "video_id": "offline.avi" if number == 2 else "a.avi",
+            "sentence": query if isinstance(query, str) else "like a.avi",
+            "score": 1 - number / 1000,
+            "start_s": start_s,
+            "end_s": start_s + 2,
+            "boxes": boxes,
+            "notes": [],
+            "start_at": None,
+        }
+
+
+@contextmanager
+def serving(source, labels, token=None):
+    """The server's address, with no token in it."""
+    loop, listener = asyncio.new_event_loop(), listen("127.0.0.1", 0)
+    app = review_app(source, VerdictStore(Location.parse(labels)), Access(token))
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+
+    def run(step):
+        asyncio.run_coroutine_threadsafe(step, loop).result()
+
+    try:
+        run(runner.setup())
+        run(web.SockSite(runner, listener).start())
+        yield page_address(listener, None)
+    finally:
+        run(runner.cleanup())
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def ask(address, path, body=None, headers=None, **query):
+    with closing(http.client.HTTPConnection(urlsplit(address).netloc, timeout=30)) as connection:
+        connection.request(
+            "POST" if body else "GET",
+            f"{path}?{urlencode(query)}",
+            body and json.dumps(body),
+            {"Content-Type": "application/json", **(headers or {})},
+        )
+        reply = connection.getresponse()
+        return SimpleNamespace(status=reply.status, headers=reply.headers, data=reply.read())
+
+
+def hits_of(address, limit=24, seen=(), **search):
+    reply = ask(address, "/api/hits", {"search": search, "limit": limit, "seen": list(seen)})
+    return json.loads(reply.data)["hits"]
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    return square_video(tmp_path_factory.mktemp("archive") / "a.avi", codec="mpeg4")
+
+
+@pytest.fixture
+def index(video):
+    return IndexSource("index", SquareSearcher(video, 5))
+
+
+@pytest.fixture
+def address(index, tmp_path):
+    with serving(index, tmp_path / "labels.jsonl") as address:
+        yield address
+
+
+def test_a_longer_search_gives_only_the_hits_not_yet_seen(address):
+    first = hits_of(address, 2, q="a square")
+    rest = hits_of(address, 9, [hit["id"] for hit in first], q="a square")
+    assert [hit["score"] for hit in first + rest] == [1, 0.999, 0.998, 0.997, 0.996]
+
+
+def test_marks_survive_a_restart_and_can_be_taken_back_after_it(index, video, tmp_path):
+    labels = tmp_path / "labels.jsonl"
+    with serving(index, labels) as address:
+        hit = hits_of(address, q="a square")[1]
+        ask(address, "/api/mark", {"hit": hit, "mark": {"answer": "right", "span_s": [9.5, 11]}})
+        assert json.loads(labels.read_text())["video"] == str(video)
+    with serving(index, labels) as address:
+        marks = [hit["mark"] for hit in hits_of(address, 3, q="a square")]
+        assert marks == [None, {"answer": "right", "span_s": [9.5, 11]}, None]
+        assert not any(hit["mark"] for hit in hits_of(address, q="a circle"))
+        ask(address, "/api/mark", {"hit": hit, "mark": None})
+    assert labels.read_text() == ""
+
+
+def test_a_picture_is_the_frame_at_that_time(address):
+    reply = ask(address, "/api/frame", video="a.avi", at=7.3)
+    assert left_edge(Image.open(io.BytesIO(reply.data))) == 146
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "ffv1"), ("a.ts", "mpeg2video")])
+def test_a_piece_is_h264_whose_frames_keep_their_uneven_times(tmp_path, name, codec):
+    stamps = [n for n in range(120) if n < 45 or n % 3 == 0]
+    piece = h264_piece(Location.parse(square_video(tmp_path / name, stamps, codec=codec)), 1)
+    with av.open(io.BytesIO(piece.mp4)) as file:
+        assert file.streams.video[0].codec_context.name == "h264"
+        frames = list(file.decode(video=0))
+    shown = [stamp for stamp in stamps if 50 <= stamp < 100]
+    assert [10 * (piece.start_s + frame.time) for frame in frames] == pytest.approx(shown)
+    assert [left_edge(f.to_ndarray(format="rgb24")) for f in frames] == [2 * n for n in shown]
+    assert h264_piece(Location.parse(tmp_path / name), 3) is None
+
+
+def test_only_videos_of_the_catalogue_are_served(address, video):
+    other = video.with_name("other.avi")
+    other.write_bytes(video.read_bytes())
+    for name in ("other.avi", other, video, f"../{video.parent.name}/a.avi", ""):
+        assert ask(address, "/api/frame", video=name, at=0).status == 404
+        assert ask(address, "/api/piece", video=name, at=0).status == 404
+    assert ask(address, "/static/../server.py").status in (403, 404)
+    hit = hits_of(address, q="a square")[0] | {"video_id": str(other)}
+    assert ask(address, "/api/mark", {"hit": hit, "mark": {"answer": "wrong"}}).status == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "query", "cause"),
+    [
+        ("/api/frame", None, {"video": "a.avi", "at": "nan"}, "at: "),
+        ("/api/piece", None, {"video": "a.avi", "at": 99}, "lasts only 12.0 s"),
+        ("/api/reading", None, {"q": "?!"}, "has no words"),
+        ("/api/hits", {"search": {"q": "a", "zone": "left"}}, {}, "the zone left must be"),
+        ("/api/hits", {"search": {"q": "a", "min_score": 7}}, {}, "min_score: "),
+        ("/api/hits", {"search": {"like": "a.avi"}}, {}, "the example must be a box"),
+    ],
+)
+def test_a_bad_request_is_told_its_fault(address, path, body, query, cause):
+    reply = ask(address, path, body, **query)
+    assert reply.status == 400
+    assert cause in reply.data.decode()
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "[::1]:9000"}, 200),
+        ({"Host": "rebound.example", "Origin": "http://rebound.example"}, 403),
+        ({"Host": "127.0.0.1.example"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Content-Type": "text/plain"}, 415),
+    ],
+)
+def test_other_sites_are_refused(address, headers, status):
+    assert ask(address, "/api/hits", {"search": {"q": "a square"}}, headers).status == status
+
+
+def test_another_site_may_link_to_the_page_but_not_frame_it(address):
+    def opened_as(kind):
+        return ask(address, "/", None, {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": kind})
+
+    assert opened_as("iframe").status == 403
+    assert opened_as("document").status == 200
+    assert "default-src 'none'" in opened_as("document").headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize("bound", ["127.0.0.1", "::1", "0.0.0.0", "::", "192.0.2.7"])
+def test_any_address_but_loopback_gets_a_token(bound):
+    for unset in (None, ""):
+        assert (Access.of("host", bound, unset).token is None) == (bound in ("127.0.0.1", "::1"))
+    assert Access.of("host", bound, "chosen").token == "chosen"
+
+
+def test_a_token_guards_everything_and_then_leaves_the_address(index, tmp_path):
+    with serving(index, tmp_path / "labels.jsonl", token="sésame") as address:
+        for path in ("/", "/static/page.js", "/api/summary", "/api/frame"):
+            assert ask(address, path, token="wrong").status == 401
+        reply = ask(address, "/", q="cat", token="sésame")
+        assert reply.headers["Location"] == "/?q=cat"
+        cookie = reply.headers["Set-Cookie"].partition(";")[0]
+        assert ask(address, "/api/summary", None, {"Cookie": cookie, "Host": "box"}).status == 200
+        assert ask(address, "/api/summary", None, {"Cookie": cookie + "0"}).status == 401
+
+
+@pytest.fixture
+def output(tmp_path):
+    rows = [
+        rows_of("bay/a.mp4", "a cat", [tube(0, 4, 0.9), tube(6, 9, 0.2)]),
+        rows_of("bay/b.mp4", "a cat on a mat", [tube(0, 5, 0.7)]),
+        rows_of("yard/c.mp4", "a cat", [tube(0, 5, 0.6)]),
+        rows_of("yard/d.mp4", "a dog", []),
+    ]
+    return write_output(tmp_path / "out", rows)
+
+
+def test_an_output_is_filtered_by_whole_sentence_and_part_of_a_name(output, tmp_path):
+    with serving(OutputSource(OutputFolder.of_job(output), []), tmp_path / "l.jsonl") as address:
+
+        def scores(**search):
+            return [hit["score"] for hit in hits_of(address, **search)]
+
+        assert scores() == [0.9, 0.7, 0.6]
+        assert scores(q="a cat") == [0.9, 0.6]
+        assert scores(q="a cat", videos="BAY", min_score=0) == [0.9, 0.2]
+        assert scores(q="a dog", min_score=0) == []
+        sentences = json.loads(ask(address, "/api/summary").data)["sentences"]
+        assert dict(sentences) == {"a cat": 2, "a cat on a mat": 1, "a dog": 0}
+
+
+def test_the_command_prints_its_address_saves_beside_the_output_and_stops(output):
+    command = [sys.executable, "-m", "grounding", "serve", output, "--port", "0"]
+    environment = os.environ | {"GROUNDING_TOKEN": "chosen"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            address = next(line for line in server.stdout if "http://" in line).split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            assert address.endswith("/?token=chosen")
+            token = {"Authorization": "Bearer chosen"}
+            hit = json.loads(ask(address, "/api/hits", {"search": {}}, token).data)["hits"][0]
+            ask(address, "/api/mark", {"hit": hit, "mark": {"answer": "wrong"}}, token)
+        finally:
+            server.send_signal(signal.SIGTERM)
+    assert server.returncode == 0
+    assert json.loads((Location.parse(output) / "labels.jsonl").read())["span_s"] is None
+
+
+def test_the_command_names_what_is_wrong_with_its_arguments(output, tmp_path):
+    with listen("127.0.0.1", 0) as busy:
+        for arguments, cause in (
+            ({}, "give either"),
+            ({"folder": output, "index": output}, "give either"),
+            ({"folder": str(tmp_path)}, "not a job's output"),
+            ({"folder": output, "port": busy.getsockname()[1]}, "already in use"),
+        ):
+            with pytest.raises(InputError, match=cause):
+                serve(**arguments)
