@@ -27,7 +27,8 @@ def read_json(text: str, where: str) -> Any:
     try:
         return parse_json(text)
     except ValueError as error:
-        raise InputError(f"{where} is not valid JSON: {error}.") from error
+        advice = " JSON Lines has one whole record on each line." if text in ("[", "{") else ""
+        raise InputError(f"{where} is not valid JSON: {error}.{advice}") from error
 
 
 def records_in(value: Any, key: Column, columns: Columns) -> list[Any]:

@@ -3,14 +3,13 @@
 import csv
 import io
 import logging
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import charset_normalizer
+import chardet
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -21,8 +20,10 @@ from grounding.io.json_records import read_json, records_in
 from grounding.io.storage import Location
 
 _DELIMITERS = (",", ";", "\t", "|")
-# Offered more code pages, the library takes short Western text for them: "niño" becomes "nińo".
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What Windows and spreadsheets save. Each further candidate takes some short files from these.
+_UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32".split()
+CODE_PAGES = """cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5hkscs
+    mac-roman""".split()
 log = logging.getLogger(__name__)
 
 
@@ -34,18 +35,25 @@ class TableRow:
 
 def read_text(file: Location, *, quiet: bool = False) -> str:
     """`quiet` is for a first look at a file that will be read again."""
-    readings = charset_normalizer.from_bytes(
-        _read(file), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    # The library's own ranking puts "Â»" above the valid UTF-8 of "»".
-    guess = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if guess is None or "\0" in str(guess):
-        raise InputError(
-            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
-        )
-    text = str(guess).removeprefix("\ufeff")
-    if guess.encoding == "cp1252" and not text.isascii() and not quiet:
-        _warn_of_guess(file, text)
+    data = _read(file)
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_UNICODE + CODE_PAGES,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    refusal = InputError(f"{file.name} is not text in a known encoding. Save it as UTF-8.")
+    if encoding is None:
+        raise refusal
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:  # it was cut off within a character
+        raise refusal from error
+    if "\0" in text:
+        raise refusal
+    if encoding in CODE_PAGES and not text.isascii() and not quiet:
+        _warn_of_guess(file, encoding, text)
     return text
 
 
@@ -92,14 +100,15 @@ def _read(file: Location) -> bytes:
         raise InputError(f"cannot read {file}: {error.strerror or error}.") from error
 
 
-def _warn_of_guess(file: Location, text: str) -> None:
+def _warn_of_guess(file: Location, encoding: str, text: str) -> None:
     lines = enumerate(io.StringIO(text, newline=None), 1)
     number, line = next((number, line) for number, line in lines if not line.isascii())
     first = next(place for place, letter in enumerate(line) if not letter.isascii())
     log.warning(
-        'the encoding of %s is a guess, Windows-1252, in which line %d reads "%s". If those are '
-        "not its letters, save the file as UTF-8",
+        'the encoding of %s is a guess, %s, in which line %d reads "%s". If those are not its '
+        "letters, save the file as UTF-8",
         file.name,
+        encoding,
         number,
         line[max(first - 60, 0) : first + 60].strip(),
     )

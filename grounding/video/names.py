@@ -11,6 +11,7 @@ from unicodedata import normalize
 from grounding.errors import InputError
 from grounding.io.excerpts import excerpt
 from grounding.io.storage import Location, printable
+from grounding.io.tables import CODE_PAGES
 from grounding.video.finding import VideoFile
 from grounding.video.name_tree import NameTree
 
@@ -113,12 +114,14 @@ class VideoNames:
 def spellings(name: str) -> Iterator[str]:
     """As typed, as Windows writes paths, and with accents as either kind of system stores them."""
     forms = [name, name.replace("\\", "/"), normalize("NFC", name), normalize("NFD", name)]
-    # A list that holds the very bytes of a name that is not UTF-8 has been read as Windows-1252.
-    with suppress(UnicodeError):
-        forms.append(printable(os.fsdecode(name.encode("cp1252", "surrogateescape"))))
-    with suppress(UnicodeError):
-        forms.append(printable(name))
-    return iter(dict.fromkeys(forms))
+    yield from dict.fromkeys(forms)
+    # A list that holds the very bytes of a name that is not UTF-8 has been read in some code page.
+    for encoding in () if name.isascii() else (*CODE_PAGES, "utf-8"):
+        with suppress(UnicodeError):
+            form = printable(os.fsdecode(name.encode(encoding, "surrogateescape")))
+            if form not in forms:
+                forms.append(form)
+                yield form
 
 
 def full_path(name: str) -> str:

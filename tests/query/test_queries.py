@@ -49,6 +49,11 @@ def test_a_query_file_is_read_however_it_was_saved(tmp_path, name, data):
     assert read(tmp_path, name, data) == ROWS
 
 
+def test_indented_json_under_the_name_of_json_lines_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(InputError, match="one whole record on each line"):
+        read(tmp_path, "q.jsonl", json.dumps(ROWS, indent=2))
+
+
 @given(
     st.lists(
         st.text('ab ,;"\té', max_size=9).map(lambda text: f"a {text} cat"),
