@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from grounding.bundles.default import cached_bundle, default_recipe
+from grounding.bundles.default import default_recipe
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
 from grounding.cli.train import region_provider
 from grounding.errors import InputError
 from grounding.language.values import Token
 from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.training.config import Schedule, TrainingConfig, read_config
 from grounding.training.examples import Scene
+from grounding.training.export.request import cached_export
 from grounding.training.footage import LabelledScenes
 from grounding.training.labelled import Corpus, load_labelled
 from grounding.training.loop import TrainingData
@@ -101,7 +103,7 @@ def labelled(file: str, folder: Path, motion: Path | None, *, quick: bool) -> tu
     paper = supplement = _load(config)
     if not config.regions.imported:
         recipe = default_recipe(EngineName.AUTO).model_copy(update={"regions": PROPOSALS})
-        bundle = str(cached_bundle(recipe, step_display).folder)
+        bundle = str(cached_export(DEFAULT_CHECKPOINT, recipe, step_display).folder)
         regions = config.regions.model_copy(update={"bundle": bundle})
         supplement = _load(config.model_copy(update={"regions": regions, "visual_genome": None}))
     return paper, _with_motion(supplement, motion) if motion else supplement

@@ -1,22 +1,22 @@
-"""The default bundle: the shipped checkpoint, exported on first use and then cached."""
+"""The default bundle: the package's graphs with the hub's weights, made on first use and cached."""
 
-import hashlib
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
-from grounding.bundles.manifest import Bundle, model_hashes, open_bundle
+from grounding.bundles import packaged
+from grounding.bundles.cache import folder_for, get_or_make, intact_bundle, write_manifest
+from grounding.bundles.manifest import REFERENCE, TOKENIZER, Bundle
 from grounding.bundles.recipe import CPU_FP32, GPU_FP16, Recipe
+from grounding.bundles.reference import pack_references
 from grounding.choices import EngineName
-from grounding.engines.devices import cuda_problem
-from grounding.errors import InputError
-from grounding.io.files import cache_folder, sha256_of
-from grounding.stgrn.default import DEFAULT_CHECKPOINT
+from grounding.engines.availability import has_gpu_engine
+from grounding.extractors.hub import fetch
+from grounding.extractors.owlvit.tokenizer import published_tokenizer
+from grounding.io.files import sha256_of, write_whole
 
+DEFAULT_RECIPES = (CPU_FP32, GPU_FP16)  # those whose graphs the package holds
 # Given the number of steps, it gives a function to call as each begins.
 StepDisplay = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
@@ -28,50 +28,36 @@ def no_display(*_: object) -> Iterator[Any]:
 
 def default_recipe(engine: EngineName) -> Recipe:
     wants_gpu = engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
-    return GPU_FP16 if wants_gpu or (engine is EngineName.AUTO and not cuda_problem()) else CPU_FP32
+    return GPU_FP16 if wants_gpu or (engine is EngineName.AUTO and has_gpu_engine()) else CPU_FP32
 
 
-def default_folder(recipe: Recipe, checkpoint: Path = DEFAULT_CHECKPOINT) -> Path:
-    parts = (model_hashes(recipe.regions), sha256_of(checkpoint), recipe.model_dump_json())
-    key = hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-    return cache_folder() / "bundles" / f"{recipe.precision}-{key}"
+def default_folder(recipe: Recipe) -> Path:
+    made_from = map(sha256_of, packaged.packaged_files(recipe.precision))
+    return folder_for(recipe.precision, recipe.model_dump_json(), *made_from)
 
 
 def default_if_cached(recipe: Recipe) -> Bundle | None:
-    try:
-        bundle = open_bundle(default_folder(recipe))
-        bundle.verify()
-    except InputError:
-        return None
-    return bundle
+    return intact_bundle(default_folder(recipe)) if recipe in DEFAULT_RECIPES else None
 
 
-def cached_bundle(
-    recipe: Recipe, display: StepDisplay, checkpoint: Path = DEFAULT_CHECKPOINT
-) -> Bundle:
-    """A damaged one is exported again."""
-    folder = default_folder(recipe, checkpoint)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(f"{folder}.lock").acquire()
-    except OSError as error:
-        raise InputError(
-            f"cannot write to the cache {folder.parent}: {error.strerror}. Set GROUNDING_CACHE to "
-            "a folder that can be written."
-        ) from error
-    with lock:
-        try:
-            bundle = open_bundle(folder)
-            bundle.verify()
-        except InputError:
-            from grounding.training.export.bundling import (  # needs PyTorch
-                CheckData,
-                export_bundle,
-                steps_of,
-            )
+def cached_bundle(recipe: Recipe, display: StepDisplay) -> Bundle:
+    """The default bundle for one of `DEFAULT_RECIPES`. A damaged file is made again."""
+    return get_or_make(default_folder(recipe), lambda f: write_default(recipe, f, display))
 
-            shutil.rmtree(folder, ignore_errors=True)
-            donor = default_if_cached(recipe)
-            with display(steps_of(donor)) as report:
-                return export_bundle(checkpoint, recipe, folder, CheckData(), report, donor)
-        return bundle
+
+def write_default(recipe: Recipe, folder: Path, display: StepDisplay) -> Bundle:
+    if recipe not in DEFAULT_RECIPES:
+        raise ValueError(f"the package holds no graphs for the recipe {recipe}")
+    with display(2) as report:
+        report("Fetching OWL-ViT and SigLIP 2 (a 2.1 GB download the first time)")
+        for model in packaged.MODEL_OF_GRAPH.values():
+            fetch(model, packaged.PUBLISHED)
+        report("Making the default bundle")
+        packaged.fill_files(folder, recipe.precision)
+    references = {graph: packaged.packaged_reference(graph) for graph in packaged.CHECKED_GRAPHS}
+    # The bytes of these two depend on their libraries' versions, so the package has no hashes.
+    write_whole(folder / REFERENCE, pack_references(references))
+    write_whole(folder / TOKENIZER, published_tokenizer().to_str(pretty=True).encode())
+    manifest = packaged.packaged_manifest(recipe.precision)
+    files = manifest.files | {name: sha256_of(folder / name) for name in (REFERENCE, TOKENIZER)}
+    return write_manifest(folder, manifest.model_copy(update={"files": files}))

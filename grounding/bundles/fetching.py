@@ -1,16 +1,13 @@
 """A bundle from wherever it is stored, as a verified folder on this machine."""
 
-import hashlib
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
+from grounding.bundles.cache import folder_for, get_or_make, hold, write_checked, write_manifest
+from grounding.bundles.completion import completed
 from grounding.bundles.manifest import MANIFEST, Bundle, Manifest, open_bundle, read_manifest
 from grounding.errors import InputError
-from grounding.io.files import cache_folder, write_whole
 from grounding.io.storage import Location
 
 
@@ -22,35 +19,36 @@ def fetch_manifest(place: Location) -> Manifest:
 
 
 def fetch_bundle(place: Location, *, for_workers: bool = False) -> Bundle:
+    def read(name: str) -> bytes:
+        with _fetching(place):
+            return (place / name).read()
+
     manifest = fetch_manifest(place)
     manifest = manifest.for_workers() if for_workers else manifest
     if place.is_local:
         bundle = Bundle(Path(place.path), manifest)
+        hold(bundle.folder)
         bundle.verify()
-        return bundle
-    with _fetching(place):
-        return cached_copy(manifest, lambda name: (place / name).read(), str(place))
+    else:
+        bundle = cached_copy(manifest, read, str(place))
+    return completed(bundle) if manifest.format_version == 1 else bundle
 
 
 def cached_copy(manifest: Manifest, read: Callable[[str], bytes], where: str) -> Bundle:
     """Only the files that the cache lacks, or holds damaged, are read."""
-    text = manifest.model_dump_json(indent=1).encode()
-    bundle = Bundle(
-        cache_folder() / "bundles" / f"copy-{hashlib.sha256(text).hexdigest()[:12]}", manifest
+
+    def copy(folder: Path) -> Bundle:
+        for name in Bundle(folder, manifest).damaged_files():
+            mismatch = (
+                f"the bundle {where} is damaged: {name} does not match its hash. Copy or export "
+                "it again."
+            )
+            write_checked(folder / name, [read(name)], manifest.files[name], mismatch)
+        return write_manifest(folder, manifest)
+
+    return Bundle(
+        get_or_make(folder_for("copy", manifest.model_dump_json()), copy).folder, manifest
     )
-    bundle.folder.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(f"{bundle.folder}.lock"):
-        for name in bundle.damaged_files():
-            data = read(name)
-            if hashlib.sha256(data).hexdigest() != manifest.files[name]:
-                shutil.rmtree(bundle.folder, ignore_errors=True)
-                raise InputError(
-                    f"the bundle {where} is damaged: {name} does not match its hash. Copy or "
-                    "export it again."
-                )
-            write_whole(bundle.folder / name, data)
-        write_whole(bundle.folder / MANIFEST, text)
-    return bundle
 
 
 @contextmanager

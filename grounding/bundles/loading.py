@@ -12,7 +12,7 @@ from grounding.bundles.manifest import (
 from grounding.bundles.reference import check_against_reference
 from grounding.choices import EngineName
 from grounding.engines import onnx_runtime
-from grounding.engines.availability import engine_problem, torch_device, unusable
+from grounding.engines.availability import engine_problem, idle_gpu_problem, torch_device, unusable
 from grounding.engines.base import Engine
 from grounding.engines.batching import Batched
 from grounding.engines.devices import cuda_problem
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Models:
     detector: Engine
-    viewer: Engine | None  # None where the bundle has no SigLIP 2
+    viewer: Engine
     grounder: Grounder
     engine: EngineName
     reason: str
@@ -65,8 +65,7 @@ def load_models(
         grounder: Grounder = TrainingFree()
         if not training_free:
             grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
-        viewer = open_graph("views") if bundle.manifest.view_model else None
-        models = Models(open_graph("detector"), viewer, grounder, engine, reason)
+        models = Models(open_graph("detector"), open_graph("views"), grounder, engine, reason)
         if models.is_on_gpu:
             check_tubes(models)
         return models
@@ -87,6 +86,8 @@ def load_models(
             f"no engine works on the GPU ({'; '.join(passed_over)}). See `grounding doctor` on "
             "that machine, or set use_gpus: false under pools."
         )
+    if idle := idle_gpu_problem():
+        log.warning("using the CPU: %s", idle)
     return load(EngineName.ONNX_CPU, "; ".join(passed_over))
 
 

@@ -15,7 +15,7 @@ from grounding.errors import InputError
 from grounding.extractors.identity import ModelIdentity
 from grounding.extractors.owlvit.identity import DETECTOR
 from grounding.extractors.siglip.identity import VIEW_MODEL
-from grounding.io.files import remembered_sha256
+from grounding.io.files import has_sha256
 from grounding.stgrn.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
@@ -26,6 +26,7 @@ TOKENIZER = "tokenizer.json"
 VIEW_TOKENIZER, TOKEN_TABLE = "sentences-tokenizer.json", "sentences-tokens.npy"
 CHECKPOINT = "checkpoint.safetensors"
 REFERENCE = "reference.safetensors"  # inputs and PyTorch's outputs, as "graph/in|out/name"
+VIEWS_REFERENCE = "views-reference.safetensors"  # the part of those that completion adds
 
 GraphName = Literal["detector", "text", "views", "sentences", "relations", "stgrn"]
 Precision = Literal["fp32", "fp16", "int8-dynamic", "int8-static"]
@@ -34,7 +35,7 @@ Precision = Literal["fp32", "fp16", "int8-dynamic", "int8-static"]
 class GraphParity(BaseModel):
     max_error: float  # against PyTorch FP32, over the smallest, usual and largest shapes
     size_bytes: int
-    speed_up: float  # over PyTorch FP32 at the usual shape, on the machine that exported it
+    speed_up: float  # over PyTorch FP32 at the usual shape, where it was exported; 0 if unknown
 
 
 class Parity(BaseModel):
@@ -51,8 +52,9 @@ class Manifest(BaseModel):
     hash: str
     detector: ModelIdentity
     detector_hash: str  # a hash of all that decides the regions; it names the index's entries
-    view_model: ModelIdentity | None = None
-    views_hash: str | None = None  # likewise for the views
+    view_model: ModelIdentity
+    views_hash: str  # likewise for the views
+    completed_from: str | None = None  # the `hash` that a version-1 bundle had without SigLIP 2
     regions: int  # K
     sample_fps: int = SAMPLE_FPS
     precision: Precision
@@ -87,7 +89,7 @@ class Bundle:
     def damaged_files(self) -> list[str]:
         def is_damaged(name: str) -> bool:
             file = self.folder / name
-            return not file.is_file() or remembered_sha256(file) != self.manifest.files[name]
+            return not (file.is_file() and has_sha256(file, self.manifest.files[name]))
 
         with ThreadPoolExecutor() as threads:
             return list(compress(self.manifest.files, threads.map(is_damaged, self.manifest.files)))
@@ -114,14 +116,24 @@ def model_hashes(regions: int, detector_file: str = "", views_file: str = "") ->
 
 
 def read_manifest(data: bytes, where: str) -> Manifest:
+    """Version 1 gets the hashes that it has once completed, though its files are still its own."""
     try:
-        version = json.loads(data)["format_version"]
+        record = json.loads(data)
+        version = record["format_version"]
         if version > FORMAT_VERSION:
             raise InputError(
                 f"the bundle {where} has format {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade grounding."
             )
-        manifest = Manifest.model_validate_json(data)
+        if version == 1 and "completed_from" not in record:
+            _, views_hash = model_hashes(record["regions"])
+            record |= {
+                "hash": hash_of(record["hash"], views_hash),
+                "completed_from": record["hash"],
+                "view_model": VIEW_MODEL,
+                "views_hash": views_hash,
+            }
+        manifest = Manifest.model_validate(record)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"the bundle {where} is damaged: its {MANIFEST} cannot be read. Copy or export it "
@@ -130,7 +142,7 @@ def read_manifest(data: bytes, where: str) -> Manifest:
     if any(Path(name).name != name for name in manifest.files):
         raise InputError(f"the bundle {where} is damaged: it lists a file outside its folder.")
     for own, present in ((manifest.detector, DETECTOR), (manifest.view_model, VIEW_MODEL)):
-        if own and own != present:
+        if own != present:
             raise InputError(
                 f"the bundle {where} was made for the model {own}, and this release has "
                 f"{present}. Export its checkpoint again."
@@ -140,6 +152,7 @@ def read_manifest(data: bytes, where: str) -> Manifest:
 
 
 def open_bundle(folder: Path) -> Bundle:
+    """As it is stored, and unverified. `fetch_bundle` gives one that is ready to run."""
     try:
         data = (folder / MANIFEST).read_bytes()
     except OSError as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from grounding.bundles.manifest import REFERENCE, Bundle, GraphName, Precision
+from grounding.bundles.manifest import REFERENCE, VIEWS_REFERENCE, Bundle, GraphName, Precision
 from grounding.engines.base import Arrays, Engine
 from grounding.errors import GroundingError
 from grounding.extractors.owlvit.tiles import REGION_OUTPUTS
@@ -78,7 +78,8 @@ def pack_references(cases: Mapping[GraphName, tuple[Arrays, Arrays]]) -> bytes:
 
 def stored_reference(bundle: Bundle, graph: GraphName) -> tuple[Arrays, Arrays]:
     """The inputs and the outputs."""
-    stored = load_file(bundle.folder / REFERENCE)
+    is_added = graph == "views" and bundle.manifest.completed_from
+    stored = load_file(bundle.folder / (VIEWS_REFERENCE if is_added else REFERENCE))
     inputs, outputs = (
         {key.removeprefix(prefix): v for key, v in stored.items() if key.startswith(prefix)}
         for prefix in (f"{graph}/in/", f"{graph}/out/")

@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
+import zlib
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,8 @@ from grounding.io.files import cache_folder
 from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
 
 TextProgress = Callable[[int, int], None]  # told how many texts are embedded, and of how many
+_CREATE = "create table if not exists vectors (text primary key, vector, checksum)"
+_SELECT = "select vector, checksum from vectors where text = ?"
 log = logging.getLogger(__name__)
 
 
@@ -39,10 +42,10 @@ def load_text_encoders(
             on_progress,
         )
 
-    views = (
-        cached("sentences", _view_encoder, SENTENCE_TEXTS) if bundle.manifest.view_model else None
+    return TextEncoders(
+        cached("text", _phrase_encoder, TEXT_BATCH),
+        cached("sentences", _view_encoder, SENTENCE_TEXTS),
     )
-    return TextEncoders(cached("text", _phrase_encoder, TEXT_BATCH), views)
 
 
 def text_encoders(bundle: Bundle, text: Engine, sentences: Engine) -> TextEncoders:
@@ -88,12 +91,22 @@ class _CachedEncoder:
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self._file)) as database, database:
-                database.execute("create table if not exists texts (text primary key, vector)")
-                rows = [(text, vector.tobytes()) for text, vector in store.items()]
-                database.executemany("insert or replace into texts values (?, ?)", rows)
-                query = "select text, vector from texts where text = ?"
-                found = (row for text in read for row in database.execute(query, (text,)))
-                return {text: np.frombuffer(vector, np.float32) for text, vector in found}
+                database.execute(_CREATE)
+                rows = [(t, v.tobytes(), _checksum(t, v.tobytes())) for t, v in store.items()]
+                database.executemany("insert or replace into vectors values (?, ?, ?)", rows)
+                return {
+                    text: np.frombuffer(data, np.float32)
+                    for text in read
+                    for data, checksum in database.execute(_SELECT, (text,))
+                    if isinstance(data, bytes) and checksum == _checksum(text, data)
+                }
         except (OSError, sqlite3.Error) as error:
             log.info("not using the cache %s: %s", self._file, error)
+            if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                with suppress(OSError):
+                    self._file.unlink()
             return {}
+
+
+def _checksum(text: str, vector: bytes) -> int:
+    return zlib.crc32(text.encode() + vector)

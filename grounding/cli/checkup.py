@@ -1,5 +1,6 @@
 """What `grounding doctor` looks at."""
 
+import contextlib
 import os
 import platform
 import shutil
@@ -7,16 +8,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
-from grounding.bundles.default import StepDisplay
+from grounding.bundles.default import StepDisplay, default_if_cached, default_recipe
 from grounding.choices import EngineName
-from grounding.engines.availability import engine_problem
+from grounding.engines.availability import engine_problem, idle_gpu_problem
 from grounding.engines.devices import cuda_problem
 from grounding.errors import DownloadError, GroundingError
+from grounding.extras import install_hint
 from grounding.io.files import cache_folder
 
-_LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "tokenizers", "torch")
+_LIBRARIES = ("av", "numpy", "onnx", "pyarrow", "ray", "tokenizers")
 _CODECS = ("h264", "hevc", "vp9", "libdav1d", "mpeg2video", "mpeg4")
 _CLIP, _SENTENCE = "carphone_pristine.mp4", "a man in a suit"
 _ROOM_BYTES = 3e9
@@ -40,6 +43,9 @@ def examine(model: str | None, display: StepDisplay) -> Iterator[Finding]:
             "ok" if version else "problem",
             version or f"not installed; run pip install {name}",
         )
+    version = _version("torch")
+    needed = f"only training and exporting your own models need it; {install_hint('train')}"
+    yield Finding("torch", "ok" if version else "absent", version or needed)
     runtimes = [
         f"{name} {v}" for name in ("onnxruntime", "onnxruntime-gpu") if (v := _version(name))
     ]
@@ -51,12 +57,11 @@ def examine(model: str | None, display: StepDisplay) -> Iterator[Finding]:
         )
         return
     yield Finding("ONNX Runtime", "ok", runtimes[0])
-    problem = cuda_problem()
-    yield Finding(
-        "GPU",
-        "absent" if problem else "ok",
-        f"{problem}; jobs use the CPU" if problem else "CUDA sees one",
-    )
+    if problem := cuda_problem():
+        yield Finding("GPU", "absent", f"{problem}; jobs use the CPU")
+    else:
+        problem = idle_gpu_problem()
+        yield Finding("GPU", "problem" if problem else "ok", problem or "CUDA sees one")
     for engine in EngineName:
         if engine is not EngineName.AUTO:
             problem = engine_problem(engine)
@@ -93,7 +98,7 @@ def _decoders() -> Iterator[Finding]:
     yield Finding(
         "decoder decord",
         "ok" if version else "absent",
-        version or 'pip install ".[decord]" adds it',
+        version or install_hint("decord"),
     )
 
 
@@ -101,13 +106,20 @@ def _cache() -> Finding:
     cache = cache_folder()
     nearest = next(folder for folder in (cache, *cache.parents) if folder.exists())
     free = shutil.disk_usage(nearest).free
-    usable = nearest.is_dir() and os.access(nearest, os.W_OK) and free > _ROOM_BYTES
-    remedy = (
-        "" if usable else "; set GROUNDING_CACHE to a folder that can be written, with 3 GB free"
-    )
-    return Finding(
-        "cache", "ok" if usable else "problem", f"{cache}, {free / 1e9:.0f} GB free{remedy}"
-    )
+    is_writable = nearest.is_dir() and os.access(nearest, os.W_OK)
+    detail = f"{cache}, {_size_bytes(cache) / 1e9:.1f} GB used, {free / 1e9:.0f} GB free"
+    if (is_writable and free > _ROOM_BYTES) or default_if_cached(default_recipe(EngineName.AUTO)):
+        return Finding("cache", "ok", detail if is_writable else f"{detail}, read-only")
+    remedy = "set GROUNDING_CACHE to a folder that can be written, with 3 GB free"
+    return Finding("cache", "problem", f"{detail}; {remedy}")
+
+
+def _size_bytes(folder: Path) -> int:
+    total = 0
+    for file in folder.rglob("*"):
+        with contextlib.suppress(OSError):  # another process may have just removed it
+            total += file.lstat().st_size
+    return total
 
 
 def _models(model: str | None, display: StepDisplay) -> Iterator[Finding]:

@@ -31,7 +31,7 @@ def export(
     ] = EngineName.AUTO,
     verbose: Verbose = False,
 ) -> None:
-    """Make a checkpoint into a bundle, and refuse it unless it agrees with PyTorch."""
+    """Make the default bundle, or a bundle of your own checkpoint or recipe."""
     start_logging(verbose)
     from grounding.cli.displays import print_table, step_display
     from grounding.training.export.request import ExportRequest, run_export
@@ -45,7 +45,7 @@ def export(
                 name,
                 f"{graph.max_error:.1e}",
                 f"{graph.size_bytes / 1e6:.1f} MB",
-                f"{graph.speed_up:.1f}x",
+                f"{graph.speed_up:.1f}x" if graph.speed_up else "",
             )
             for name, graph in parity.graphs.items()
         ]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from grounding.cli.terminal import Verbose, plain, start_logging
+from grounding.extras import require_pytorch
 
 if TYPE_CHECKING:
     from grounding.training.config import TrainingConfig
@@ -22,6 +23,7 @@ def train(
 ) -> None:
     """Train STGRN, or fine-tune its tubes and the score on labels."""
     start_logging(verbose)
+    require_pytorch("training")
     from grounding.training.config import read_config
     from grounding.training.tuning import is_fine_tuning
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from ctypes.util import find_library
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,6 +27,15 @@ def runtime() -> ModuleType:
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     module: ModuleType = onnxruntime
     return module
+
+
+def has_cuda_libraries() -> bool:
+    """From pip's packages or the system. cuBLAS stands for them all, as the provider links it."""
+    from_pip = find_spec("nvidia")
+    folders = from_pip.submodule_search_locations if from_pip else None
+    return any(any(Path(f).glob("*/lib/libcublas.so*")) for f in folders or ()) or bool(
+        find_library("cublas")
+    )
 
 
 def _session(

@@ -49,16 +49,20 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def remembered_sha256(path: Path) -> str:
-    """A large file is read again only if it has been written to since it was last hashed."""
+def has_sha256(path: Path, digest: str) -> bool:
+    """A large file that matched is read again only once it has been written to.
+
+    The match is remembered by the name of an empty file, so no damage to the cache can deny it.
+    """
     stat = path.stat()
     if stat.st_size < _LARGE_BYTES or time.time() - stat.st_ctime < COARSEST_CLOCK_S:
-        return sha256_of(path)
-    state = (path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return sha256_of(path) == digest
+    state = (path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, digest)
     note = cache_folder() / "hashes" / hashlib.sha256(repr(state).encode()).hexdigest()
-    with contextlib.suppress(OSError):
-        return note.read_text()
-    digest = sha256_of(path)
+    if os.path.exists(note):
+        return True
+    if sha256_of(path) != digest:
+        return False
     with contextlib.suppress(OSError):  # the cache may be read-only
-        write_whole(note, digest.encode())
-    return digest
+        write_whole(note, b"")
+    return True

@@ -87,6 +87,8 @@ def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> 
     else:
         location = _bundle_location(name)
         bundle = fetch_bundle(location)
+        if bundle.manifest.completed_from:  # workers get the completed one, and need no hub
+            location = Location.parse(bundle.folder)
     training_free = name == TRAINING_FREE
     stride = None if training_free else bundle.manifest.model.stride
     return ChosenModel(bundle, location, training_free, stride)

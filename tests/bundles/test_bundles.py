@@ -1,8 +1,5 @@
-import hashlib
 import json
-import os
 import shutil
-import time
 
 import numpy as np
 import pytest
@@ -15,7 +12,6 @@ from grounding.engines.devices import cuda_problem
 from grounding.engines.onnx_runtime import OnnxCuda
 from grounding.errors import InputError
 from grounding.extractors.extraction import look_in_process
-from grounding.io.files import remembered_sha256
 from grounding.io.storage import Location
 from grounding.video.presets import sampling_of
 from grounding.video.values import Sampling
@@ -108,19 +104,3 @@ def test_workers_are_sent_nothing_that_encodes_text(bundle):
     sent = bundle.manifest.for_workers().files
     assert {"detector.onnx", "views.onnx", "stgrn.onnx"} <= sent.keys()
     assert sum(sizes[name] for name in sent) < sum(sizes.values()) / 2
-
-
-def test_a_large_file_is_hashed_again_only_once_it_has_been_written_to(tmp_path, monkeypatch):
-    monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path))
-    file = tmp_path / "large"
-    file.write_bytes(bytes(17 << 20))
-    time.sleep(2.1)
-    assert remembered_sha256(file) == hashlib.sha256(bytes(17 << 20)).hexdigest()
-    (note,) = (tmp_path / "hashes").iterdir()
-    note.write_text("remembered")
-    assert remembered_sha256(file) == "remembered"
-    before = file.stat()
-    file.write_bytes(b"x" * before.st_size)
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    time.sleep(2.1)
-    assert remembered_sha256(file) == hashlib.sha256(file.read_bytes()).hexdigest()

@@ -12,7 +12,7 @@ from grounding.labels.reading import BadRecords
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.network.model import STGRN
 from grounding.training.config import Schedule
-from grounding.training.export.bundling import require_bundle_or_nothing
+from grounding.training.export.destination import require_bundle_or_nothing
 from grounding.training.loop import Trainer, TrainingData
 from tests.commands import job_command, run, video_rows
 

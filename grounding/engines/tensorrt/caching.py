@@ -4,6 +4,7 @@ import hashlib
 import logging
 import platform
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.engines.tensorrt.memory import Device
 from grounding.errors import GroundingError
+from grounding.extras import install_hint
 from grounding.io.files import cache_folder, write_whole
 
 _DIGEST_BYTES = 32
@@ -34,7 +36,7 @@ class Libraries:
             from cuda.bindings import runtime
         except (ImportError, OSError) as error:
             raise GroundingError(
-                f'TensorRT does not load ({error}); run pip install ".[gpu]"'
+                f"TensorRT does not load ({error}); {install_hint('gpu')}"
             ) from error
         if tensorrt.__version__.partition(".")[0] not in ("10", "11"):
             raise GroundingError(
@@ -56,9 +58,11 @@ def open_engine(
     machine = _key(trt.__version__, device.describe(), platform.system(), platform.machine())
     folder = cache_folder() / "tensorrt" / machine
     file, timings = folder / f"{graph.stem}-{_key(digest, shapes)}.plan", folder / "timings.cache"
-    folder.mkdir(parents=True, exist_ok=True)
-    # One lock for all graphs: builds that share a GPU would spoil each other's timings.
-    with filelock.FileLock(folder / "build.lock"):
+    with ExitStack() as locks:
+        with suppress(OSError):  # the cache may be read-only
+            folder.mkdir(parents=True, exist_ok=True)
+            # One lock for all graphs: builds that share a GPU would spoil each other's timings.
+            locks.enter_context(filelock.FileLock(folder / "build.lock"))
         if stored := _read_sealed(file):
             try:
                 return TensorRtEngine(trt, logger, device, stored, shapes)
@@ -71,8 +75,11 @@ def open_engine(
         except GroundingError:
             plan.close()
             raise
-        for path, data in ((file, built), (timings, measured)):
-            write_whole(path, hashlib.sha256(data).digest() + data)
+        try:
+            for path, data in ((file, built), (timings, measured)):
+                write_whole(path, hashlib.sha256(data).digest() + data)
+        except OSError as error:
+            log.warning("%s will be built again at the next start: %s", file.name, error)
         return plan
 
 

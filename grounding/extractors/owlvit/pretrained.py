@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from grounding.extractors.hub import fetch
 from grounding.extractors.owlvit.identity import DETECTOR
 from grounding.extractors.owlvit.network import DetectorNetwork
-from grounding.extractors.owlvit.tokenizer import build_tokenizer
+from grounding.extractors.owlvit.tokenizer import published_tokenizer
 from grounding.extractors.owlvit.towers import TextTower, load_towers
 from grounding.kinds import NAMES_OF_KIND
 
@@ -24,7 +24,7 @@ class OwlVit:
 
 def load_owlvit(*, regions: int) -> OwlVit:
     image, text = load_towers(load_file(fetch(DETECTOR, "model.safetensors")))
-    tokenizer = build_tokenizer(fetch(DETECTOR, "vocab.json"), fetch(DETECTOR, "merges.txt"))
+    tokenizer = published_tokenizer()
     names = []
     for kind in NAMES_OF_KIND.values():
         encodings = tokenizer.encode_batch([f"a photo of a {name}" for name in kind])

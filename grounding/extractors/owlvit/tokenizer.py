@@ -4,8 +4,15 @@ from pathlib import Path
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from grounding.extractors.hub import fetch
+from grounding.extractors.owlvit.identity import DETECTOR
+
 _START, _END = "<|startoftext|>", "<|endoftext|>"
 _PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+
+
+def published_tokenizer() -> Tokenizer:
+    return build_tokenizer(fetch(DETECTOR, "vocab.json"), fetch(DETECTOR, "merges.txt"))
 
 
 def build_tokenizer(vocab: Path, merges: Path, *, max_tokens: int = 16) -> Tokenizer:

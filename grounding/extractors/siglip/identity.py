@@ -11,3 +11,4 @@ VIEW_PX = 224  # a picture is stretched to a square of this side
 WIDTH = 768  # of a token and of an embedding
 TOKENS = 64  # every text is padded or cut to this many
 LOGIT_SCALE, LOGIT_BIAS = 112.67, -16.77  # a logit is cosine * scale + bias
+TOKEN_TABLE_TENSOR = "text_model.embeddings.token_embedding.weight"  # in the published weights

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from grounding.extractors.hub import fetch
-from grounding.extractors.siglip.identity import VIEW_MODEL
+from grounding.extractors.siglip.identity import TOKEN_TABLE_TENSOR, VIEW_MODEL
 from grounding.extractors.siglip.towers import SentenceTower, ViewTower, load_towers
 
 
@@ -21,5 +21,5 @@ class Siglip:
 
 def load_siglip() -> Siglip:
     published = load_file(fetch(VIEW_MODEL, "model.safetensors"))
-    table = published["text_model.embeddings.token_embedding.weight"]
+    table = published[TOKEN_TABLE_TENSOR]
     return Siglip(*load_towers(published), table, fetch(VIEW_MODEL, "tokenizer.json"))

@@ -1,10 +1,7 @@
 """Making a bundle. It appears at its destination only once it has passed the parity gate."""
 
-import contextlib
-import json
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +52,8 @@ from grounding.io.storage import Location
 from grounding.stgrn.checkpoint import load_checkpoint
 from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.training.export import parity, quantising
-from grounding.training.export.graphs import WEIGHTS_NAME, set_weights_apart, write_graph
+from grounding.training.export.destination import require_bundle_or_nothing, write_bundle
+from grounding.training.export.graphs import set_weights_apart, write_graph
 from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
@@ -95,34 +93,7 @@ def export_bundle(
     if recipe.precision == "int8-static" and not check_data.videos:
         raise InputError("static INT8 is calibrated on your own footage. Name some with --videos.")
     exporter = Exporter(checkpoint, recipe, check_data, report, donor)
-    try:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=destination.parent) as scratch:
-            folder = Path(scratch, "new")
-            folder.mkdir()
-            manifest = exporter.check(exporter.write(folder))
-            if destination.exists():
-                destination.rename(Path(scratch, "old"))
-            folder.rename(destination)
-    except OSError as error:
-        raise GroundingError(
-            f"cannot write the bundle {destination}: {error.strerror or error}."
-        ) from error
-    return Bundle(destination, manifest)
-
-
-def require_bundle_or_nothing(place: Location) -> None:
-    """A bundle's own files are those that its manifest lists."""
-    names = {place.name} if place.info().is_file else {i.base_name for i in place.entries()}
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads((place / MANIFEST).read())
-        names -= {MANIFEST, *record["files"]} if record["detector_hash"] else set()
-    # An object store keeps the weights of earlier exports, whose names are hashes.
-    if others := sorted(name for name in names if not WEIGHTS_NAME.fullmatch(name)):
-        raise InputError(
-            f"{place} exists and holds more than a bundle, such as {others[0]}. Choose another "
-            "folder."
-        )
+    return write_bundle(destination, lambda folder: exporter.check(exporter.write(folder)))
 
 
 class Exporter:

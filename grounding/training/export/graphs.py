@@ -1,6 +1,5 @@
 """A PyTorch module written as ONNX."""
 
-import re
 import shutil
 import warnings
 from pathlib import Path
@@ -14,7 +13,6 @@ from grounding.engines.pytorch import named_outputs
 from grounding.io.files import sha256_of
 
 _OPSET = 17
-WEIGHTS_NAME = re.compile(r"\w+-[0-9a-f]{16}\.weights")
 
 
 def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:

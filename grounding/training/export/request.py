@@ -1,20 +1,33 @@
 """What `grounding export` does with its arguments."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from grounding.bundles.default import StepDisplay, cached_bundle, default_if_cached, default_recipe
+from grounding.bundles.cache import folder_for, get_or_make
+from grounding.bundles.default import (
+    DEFAULT_RECIPES,
+    StepDisplay,
+    cached_bundle,
+    default_folder,
+    default_if_cached,
+    default_recipe,
+    write_default,
+)
 from grounding.bundles.loading import load_models
-from grounding.bundles.manifest import MANIFEST, Bundle
-from grounding.bundles.recipe import read_recipe
+from grounding.bundles.manifest import MANIFEST, Bundle, Manifest
+from grounding.bundles.recipe import CPU_FP32, Recipe, read_recipe
 from grounding.choices import EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
+from grounding.extras import require_pytorch
+from grounding.io.files import sha256_of
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
+from grounding.training.export.destination import require_bundle_or_nothing, write_bundle
 from grounding.video.finding import find_videos
 
 
@@ -38,40 +51,82 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
             f"there is no checkpoint file {checkpoint}. Training leaves best.safetensors in its "
             "folder."
         )
-    if request.output is None:
-        if request.videos or request.sentences:
-            raise InputError(
-                "a bundle that is checked on your own material needs a place: give -o BUNDLE."
-            )
-        bundle = _loaded(cached_bundle(recipe, display, checkpoint), request.engine)
-        return bundle, Location.parse(bundle.folder)
-
-    from grounding.training.export.bundling import (  # needs PyTorch
-        CheckData,
-        export_bundle,
-        require_bundle_or_nothing,
-        steps_of,
+    is_default = recipe in DEFAULT_RECIPES and sha256_of(checkpoint) == sha256_of(
+        DEFAULT_CHECKPOINT
     )
+    has_material = bool(request.videos or request.sentences)
+    if request.output is None and has_material:
+        raise InputError(
+            "a bundle that is checked on your own material needs a place: give -o BUNDLE."
+        )
+    if has_material or not is_default:
+        require_pytorch("exporting with a checkpoint, recipe, videos or sentences of your own")
+    if request.output is None:
+        bundle = (
+            cached_bundle(recipe, display)
+            if is_default
+            else cached_export(checkpoint, recipe, display)
+        )
+        return _loaded(bundle, request.engine), Location.parse(bundle.folder)
 
     for sentence in request.sentences:
         read_sentence(sentence)
     place = Location.parse(request.output)
     require_bundle_or_nothing(place)
     videos = [video.location for video in find_videos(request.videos).videos]
-    # A check on the user's own material is a check of every graph.
-    donor = None if videos or request.sentences else default_if_cached(recipe)
-    check_data = CheckData(videos, request.sentences)
-    with tempfile.TemporaryDirectory() as scratch, display(steps_of(donor)) as report:
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(place.path if place.is_local else scratch)
-        bundle = _loaded(
-            export_bundle(checkpoint, recipe, folder, check_data, report, donor),
-            request.engine,
-        )
+        if is_default and not has_material:
+            bundle = write_bundle(folder, lambda new: _write_default(recipe, new, display))
+        else:
+            bundle = _export(checkpoint, recipe, folder, display, videos, request.sentences)
+        _loaded(bundle, request.engine)
         if not place.is_local:
             # The manifest first, so that a broken upload is known as a bundle and can be replaced.
             for name in (MANIFEST, *bundle.manifest.files):
                 (place / name).write((folder / name).read_bytes())
     return bundle, place
+
+
+def cached_export(checkpoint: Path, recipe: Recipe, display: StepDisplay) -> Bundle:
+    """The default bundle's name stands for the graphs of this release."""
+    made_from = sha256_of(checkpoint), recipe.model_dump_json(), default_folder(CPU_FP32).name
+    return get_or_make(
+        folder_for(recipe.precision, *made_from),
+        lambda folder: _export_afresh(checkpoint, recipe, folder, display),
+    )
+
+
+def _export_afresh(checkpoint: Path, recipe: Recipe, folder: Path, display: StepDisplay) -> Bundle:
+    shutil.rmtree(folder, ignore_errors=True)
+    return _export(checkpoint, recipe, folder, display, (), ())
+
+
+def _export(
+    checkpoint: Path,
+    recipe: Recipe,
+    folder: Path,
+    display: StepDisplay,
+    videos: Sequence[Location],
+    sentences: Sequence[str],
+) -> Bundle:
+    from grounding.training.export.bundling import CheckData, export_bundle, steps_of  # PyTorch
+
+    # A check on the user's own material is a check of every graph.
+    donor = None if videos or sentences else default_if_cached(recipe)
+    with display(steps_of(donor)) as report:
+        return export_bundle(
+            checkpoint, recipe, folder, CheckData(videos, sentences), report, donor
+        )
+
+
+def _write_default(recipe: Recipe, folder: Path, display: StepDisplay) -> Manifest:
+    """A copy of the cached one needs none of the hub's files."""
+    if cached := default_if_cached(recipe):
+        for name in (*cached.manifest.files, MANIFEST):
+            shutil.copyfile(cached.folder / name, folder / name)
+        return cached.manifest
+    return write_default(recipe, folder, display).manifest
 
 
 def _loaded(bundle: Bundle, engine: EngineName) -> Bundle:

@@ -1,14 +1,10 @@
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from grounding.bundles.default import default_folder
 from grounding.bundles.manifest import open_bundle
 from grounding.bundles.precision import in_half
 from grounding.bundles.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
@@ -39,22 +35,6 @@ def test_the_default_bundle_passed_the_gate_and_its_graphs_vary_in_shape(bundle)
         for axis in item.type.tensor_type.shape.dim
     }
     assert {"frames", "words", "sentences"} <= axes
-
-
-def test_a_change_to_the_code_of_a_graph_changes_the_default_bundle(tmp_path):
-    package = shutil.copytree(RECIPES.parent / "grounding", tmp_path / "grounding")
-    script = "from grounding.bundles.default import *; print(default_folder(CPU_FP32))"
-
-    def folder_after_editing(name):
-        with (package / name).open("a") as file:
-            file.write("# edited\n")
-        return subprocess.check_output(
-            [sys.executable, "-c", script], cwd=tmp_path, text=True
-        ).strip()
-
-    folders = list(map(folder_after_editing, ("cli/run.py", "model/stgrn.py", "graph/edges.py")))
-    assert folders[0] == str(default_folder(CPU_FP32))
-    assert len(set(folders)) == 3
 
 
 @pytest.mark.parametrize(
