@@ -82,6 +82,7 @@ class _CachedEncoder:
                 self._on_progress(first, len(new))
             part = new[first : first + self._step]
             vectors = dict(zip(part, self._encoder()(part), strict=True))
+            vectors |= self._exchange({}, part)  # another job may have stored some meanwhile
             self._exchange(vectors, ())
             known |= vectors
         return np.stack([known[text] for text in texts])
