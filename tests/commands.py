@@ -1,17 +1,23 @@
 """Running the real command, and comparing what it leaves."""
 
+import atexit
 import contextlib
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
+from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.forked import can_fork, run_forked
 from tests.isolated import FLAG
 
 SENTENCES = ("a man in a suit", "who is riding the bicycle?")
@@ -20,16 +26,26 @@ needs_namespace = pytest.mark.skipif(
 )
 
 
-def job_command(source, output):
-    return [
-        "run",
-        source,
-        "-o",
-        output,
-        "--preset",
-        "fast",
-        *(part for s in SENTENCES for part in ("-q", s)),
-    ]
+@cache
+def tiny_bundle():
+    """A bundle with seeded weights. Its answers mean nothing, but they depend on the pixels."""
+    folder = tempfile.mkdtemp(prefix="tiny-bundle-")
+    atexit.register(shutil.rmtree, folder)
+    shutil.unpack_archive(Path(__file__).parent / "released/v2/bundle.zip", folder)
+    return Path(folder)
+
+
+def job_command(source, output, *, real_models=False):
+    model = [] if real_models else ["--model", tiny_bundle()]
+    sentences = [part for sentence in SENTENCES for part in ("-q", sentence)]
+    return ["run", source, "-o", output, "--preset", "fast", *model, *sentences]
+
+
+def answers_without_ray(video):
+    """What `job_command` must give for this video."""
+    import grounding
+
+    return answers(grounding.ground(video, SENTENCES, preset="fast", model=str(tiny_bundle())))
 
 
 def start(*arguments, wrapper=(), **options):
@@ -44,13 +60,20 @@ def finish(process, status=0):
         printed, _ = process.communicate(timeout=400)
     finally:
         process.kill()
-    assert process.returncode == status, printed
-    assert "Traceback" not in printed, printed
-    return printed
+    return checked(printed, process.returncode, status)
 
 
 def run(*arguments, status=0, **options):
+    """What the command printed. Give `env` where it must import everything anew."""
+    if options.keys() <= {"cwd"} and can_fork():
+        return checked(*run_forked(list(map(str, arguments)), **options), status)
     return finish(start(*arguments, **options), status)
+
+
+def checked(printed, status, expected_status):
+    assert status == expected_status, printed
+    assert "Traceback" not in printed, printed
+    return printed
 
 
 def spec_file(folder, text):

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +10,9 @@ import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Two tests run at once, so neither may starve the other's actors or spin on the other's core.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+os.environ["OMP_NUM_THREADS"] = "1"
 # A background run ignores Ctrl-C, and the jobs that it starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -70,15 +72,14 @@ def archive(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def undisturbed(bundle, archive, tmp_path_factory):
+def undisturbed(archive, tmp_path_factory):
     """The output of a job that nothing interfered with. It also fills `index` beside it."""
-    from tests.commands import job_command, run
+    from tests.commands import SENTENCES, answers, job_command, run
 
     output = tmp_path_factory.mktemp("undisturbed") / "out"
     run(*job_command(archive, output), "--index", output.parent / "index")
-    shutil.copytree(
-        output.parent / "index", output.parent / "first-index"
-    )  # other jobs add to that
+    scores = {row["score"] for row in answers(output) if row["sentence"] == SENTENCES[0]}
+    assert len(scores) == 12, "a comparison with this job must notice a mix-up of videos"
     return output
 
 
@@ -112,12 +113,11 @@ def s3():
 
 
 @pytest.fixture(scope="session")
-def long_video(bundle, tmp_path_factory):
+def long_video(tmp_path_factory):
     """Four segments of 12.8 s at the fast preset, and the rows of one reader."""
-    import grounding
-    from tests.commands import SENTENCES, answers
+    from tests.commands import answers_without_ray
     from tests.footage import real_frames, write_video
 
     frames = [real_frames()[n // 5] for n in range(1250)]
     path = write_video(tmp_path_factory.mktemp("long") / "long.mp4", frames, options={"g": "70"})
-    return path, answers(grounding.ground(path, SENTENCES, preset="fast"))
+    return path, answers_without_ray(path)

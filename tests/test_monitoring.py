@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import finish, free_port, job_command, start, wait_until
+from tests.gate import Gate
 
 INFRA = Path(__file__).parents[1] / "infra"
 pytestmark = pytest.mark.skipif(not shutil.which("prometheus"), reason="needs prometheus")
@@ -21,7 +22,7 @@ def test_promtool_accepts_the_config_and_the_alerts(arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_every_dashboard_query_has_data_from_a_real_job(bundle, archive, tmp_path):
+def test_every_dashboard_query_has_data_from_a_real_job(archive, tmp_path):
     metrics, web = free_port(), free_port()
     folder = shutil.copytree(INFRA / "prometheus", tmp_path / "config")
     config = folder / "prometheus.yml"
@@ -42,7 +43,7 @@ def test_every_dashboard_query_has_data_from_a_real_job(bundle, archive, tmp_pat
 
     def ask():
         unanswered.difference_update([query for query in unanswered if values(query)])
-        return not unanswered or job.poll() is not None
+        return not unanswered
 
     command = [
         "prometheus",
@@ -51,11 +52,14 @@ def test_every_dashboard_query_has_data_from_a_real_job(bundle, archive, tmp_pat
         f"--web.listen-address=127.0.0.1:{web}",
     ]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-        job = start(
-            *job_command(archive, tmp_path / "out"), "--metrics-port", metrics, "--log-json", "-v"
-        )
+        flags, gate = ["--metrics-port", metrics, "--log-json", "-v"], Gate(tmp_path)
+        job = start(*job_command(archive, tmp_path / "out"), *flags, env=gate.environment)
         try:
-            wait_until(ask)
+            for done in (3, 6):  # a rate needs two readings
+                gate.let_through(3)
+                wait_until(lambda done=done: values(f"sum(grounding_videos_total) == {done}"))
+            wait_until(ask, 60)
+            gate.open()
             for query in queries:
                 values(query)  # one that does not parse raises
             printed = finish(job)
@@ -63,7 +67,6 @@ def test_every_dashboard_query_has_data_from_a_real_job(bundle, archive, tmp_pat
         finally:
             server.kill()
             job.kill()
-    assert not unanswered
     assert (
         sum(
             json.loads(line)["message"].endswith(": ok")

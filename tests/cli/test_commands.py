@@ -8,7 +8,7 @@ import pytest
 
 import grounding
 from grounding.engines.devices import cuda_problem
-from tests.commands import run
+from tests.commands import run, tiny_bundle
 
 
 def test_help_imports_nothing_heavy():
@@ -93,6 +93,7 @@ def test_ignored_words_are_named_wherever_a_sentence_is_shown(undisturbed, archi
     sentence, note = "a man walks, then sits", 'nothing judges "then" in "a man walks, then sits"'
     assert re.search(r"ignored +then", run("explain", sentence))
     command = ["run", archive / "cam0/02.mp4", "-q", sentence, "-o", tmp_path, "--preset", "fast"]
+    command += ["--model", tiny_bundle()]
     assert f"Ignored:  {note}" in run(*command, "--dry-run")
     assert f"note: {note}" in run(*command, "--index", undisturbed.parent / "index")
     assert json.loads((tmp_path / "job.json").read_text())["queries"][0]["ignored"] == ["then"]

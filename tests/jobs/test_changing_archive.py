@@ -3,22 +3,21 @@
 import json
 import os
 import shutil
-from fractions import Fraction
 
 import grounding
 from grounding.video.content import sample_hash
 from tests.commands import (
-    SENTENCES,
     answers,
+    answers_without_ray,
     finish,
     job_command,
     metric,
     run,
     spec_file,
     start,
-    wait_until,
 )
 from tests.footage import real_frames, write_video
+from tests.gate import Gate
 
 ODD_NAME, LONG_NAME = os.fsdecode(b"caf\xe9.avi"), "n" * 251 + ".avi"
 
@@ -28,12 +27,11 @@ def samples_of(path):
         return sample_hash(file)
 
 
-def test_no_video_gets_the_answers_of_other_content(bundle, tmp_path):
+def test_no_video_gets_the_answers_of_other_content(tmp_path):
     archive, output = tmp_path / os.fsdecode(b"archiv\xe9"), tmp_path / os.fsdecode(b"r\xe9sultat")
     frames, raw = real_frames(), {"codec": "rawvideo", "rate": 5}
-    slow = {"codec": "rawvideo", "rate": Fraction(1, 2)}  # seven chunks, which are not read at once
-    first = write_video(archive / "0-overwritten.avi", [frames[40]] * 45, **slow)
-    other = write_video(tmp_path / "other.avi", [frames[110]] * 45, **slow)
+    first = write_video(archive / "0-overwritten.avi", [frames[40]] * 10, **raw)
+    other = write_video(tmp_path / "other.avi", [frames[110]] * 10, **raw)
     shutil.copy(first, tmp_path / "original.avi")
     twins = [[frames[30]] * 40, [frames[30]] * 2 + [frames[120]] * 3 + [frames[30]] * 35]
     for name, pictures in zip((ODD_NAME, LONG_NAME), twins, strict=True):
@@ -47,11 +45,13 @@ def test_no_video_gets_the_answers_of_other_content(bundle, tmp_path):
         spec_file(tmp_path, "pools: {decode: {max: 1}}"),
     ]
 
-    job = start(*job_command(archive, output), *flags)
-    wait_until(lambda: list(tmp_path.glob("index/hashes/*/*.json")))  # decoding has begun
+    gate = Gate(tmp_path, "*/index/hashes/*.tmp")
+    job = start(*job_command(archive, output), *flags, env=gate.environment)
+    gate.wait_for()  # the first video has been hashed, and is not yet decoded
     with first.open("r+b") as file:
         file.write(other.read_bytes())
     (archive / "z-deleted.avi").unlink()
+    gate.open()
     printed = finish(job)
     assert "3 ok, 0 partial, 0 failed (3 in this run), 1 gone" in printed
     assert metric(output, "retries_total", cause="storage") == 1
@@ -65,11 +65,7 @@ def test_no_video_gets_the_answers_of_other_content(bundle, tmp_path):
         "renamed.avi",
         "original.avi",
     }
-    expected = [
-        row
-        for path in sorted(archive.iterdir())
-        for row in answers(grounding.ground(path, SENTENCES, preset="fast"))
-    ]
+    expected = [row for path in sorted(archive.iterdir()) for row in answers_without_ray(path)]
     assert answers(grounding.load_results(output)) == expected
     assert len(list((output / "tubes").iterdir())) == 2  # merged, beside the empty part
 

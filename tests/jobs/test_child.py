@@ -11,13 +11,14 @@ import psutil
 import pytest
 
 import grounding
-from tests.commands import SENTENCES, actors, answers, is_gone, needs_namespace, wait_until
+from tests.commands import SENTENCES, answers, is_gone, needs_namespace, tiny_bundle, wait_until
+from tests.gate import Gate
 
 PROGRAM = """
 import logging, sys, ray, grounding
 logging.basicConfig(level="INFO", stream=sys.stdout, format="%(name)s %(message)s")
-source, output, *sentences = sys.argv[1:]
-print(grounding.run_job(source, sentences, output=output, preset="fast", limit=LIMIT))
+source, output, model, *sentences = sys.argv[1:]
+print(grounding.run_job(source, sentences, output=output, model=model, preset="fast", limit=2))
 print("connected:", ray.is_initialized())
 """
 # A network interface that is not loopback, in a namespace of its own with no way out.
@@ -28,9 +29,12 @@ WITH_AN_ADDRESS = (
 )
 
 
-def program(archive, output, limit, wrapper=()):
-    command = [sys.executable, "-c", PROGRAM.replace("LIMIT", str(limit)), archive, output]
-    return subprocess.Popen([*wrapper, *command, *SENTENCES], stdout=subprocess.PIPE, text=True)
+def program(archive, output, gate, wrapper=()):
+    """Returns once its job is under way, and held by the gate."""
+    command = [*wrapper, sys.executable, "-c", PROGRAM, archive, output, tiny_bundle(), *SENTENCES]
+    caller = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=gate.environment)
+    gate.wait_for()
+    return caller
 
 
 @needs_namespace
@@ -39,8 +43,7 @@ def test_the_job_listens_on_loopback_alone_though_the_caller_imported_ray(
     undisturbed, archive, tmp_path
 ):
     wrapper = ["unshare", "--net", "sh", "-c", WITH_AN_ADDRESS, "sh"]
-    caller = program(archive, tmp_path / "out", 2, wrapper)
-    wait_until(lambda: actors(caller, "DecodeActor"))
+    caller = program(archive, tmp_path / "out", gate := Gate(tmp_path), wrapper)
     # The second column is the local address, and 0A in the fourth means listening.
     sockets = [
         line.split()
@@ -48,6 +51,7 @@ def test_the_job_listens_on_loopback_alone_though_the_caller_imported_ray(
         for line in Path(f"/proc/{caller.pid}/net/{table}").read_text().splitlines()
     ]
     listening = {row[1].partition(":")[0] for row in sockets if row[3] == "0A"}
+    gate.open()
     printed, _ = caller.communicate(timeout=300)
     assert listening
     assert listening <= {"0100007F", f"{'0' * 16}FFFF00000100007F", f"{'0' * 24}01000000"}
@@ -57,9 +61,8 @@ def test_the_job_listens_on_loopback_alone_though_the_caller_imported_ray(
     assert answers(tmp_path / "out") == answers(undisturbed)[:4]
 
 
-def test_the_job_stops_when_its_caller_is_killed(bundle, archive, tmp_path):
-    caller = program(archive, tmp_path / "out", 12)
-    wait_until(lambda: actors(caller, "ModelActor"))
+def test_the_job_stops_when_its_caller_is_killed(archive, tmp_path):
+    caller = program(archive, tmp_path / "out", Gate(tmp_path))
     family = psutil.Process(caller.pid).children(recursive=True)
     os.kill(caller.pid, signal.SIGKILL)
     caller.wait()

@@ -19,14 +19,17 @@ from tests.commands import (
     needs_namespace,
     run,
     spec_file,
+    tiny_bundle,
     video_rows,
     wait_until,
 )
+from tests.gate import Gate
 
 
 class Cluster:
     def __init__(self, folder):
         self.folder, self.nodes, self.port, dashboard = folder, [], free_port(), free_port()
+        self.gate = Gate(folder)
         self.url = f"http://127.0.0.1:{dashboard}"
         (folder / "ray_bootstrap_config.yaml").write_text(
             "{}"
@@ -65,7 +68,7 @@ class Cluster:
 
     def _start(self, flags, cache):
         programs = Path(sys.executable).parent
-        environment = os.environ | {
+        environment = self.gate.environment | {
             "HOME": str(self.folder),
             "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
             "GROUNDING_CACHE": str(cache),
@@ -92,8 +95,13 @@ class Cluster:
         return self.nodes[-1]
 
 
+def values(port, pattern):
+    page = urllib.request.urlopen(f"http://127.0.0.1:{port}").read().decode()
+    return [float(value) for value in re.findall(rf"^grounding_{pattern}.* (\S+)", page, re.M)]
+
+
 @pytest.fixture
-def cluster(bundle, tmp_path, monkeypatch):
+def cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "a-token-for-this-test")
     cluster = Cluster(tmp_path)
     try:
@@ -119,7 +127,7 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     settings = (
         "engine: onnx-cpu\npreset: fast\nattempts: 1\npools: {use_gpus: true, decode: {max: 2}}"
     )
-    settings += f"\nmetrics_port: {port}"
+    settings += f"\nmetrics_port: {port}\nmodel: {tiny_bundle()}"
     spec = spec_file(
         tmp_path,
         f"sources: {archive}\noutput: {output}\nqueries: {tmp_path}/queries.txt\n{settings}",
@@ -129,12 +137,12 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     )
     job = run("submit", spec, *at).split()[-1]
 
+    cluster.gate.let_through(2)
     wait_until(lambda: list(output.glob("videos/part-2*")))
+    wait_until(lambda: any(values(port, 'actor_busy_seconds_total.*stage="model"')))
     cluster.kill(first)
-    assert (
-        b"grounding_videos_remaining 0.0"
-        not in urllib.request.urlopen(f"http://127.0.0.1:{port}").read()
-    )
+    cluster.gate.open()
+    assert values(port, "videos_remaining") != [0]
     cluster.add_gpu_node()
     wait_until((output / "metrics.prom").exists)
     assert answers(output) == answers(undisturbed)
@@ -157,7 +165,8 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     spec = spec_file(tmp_path, f"sources: {archive}/cam1/01.mp4\nindex: {index}\n{settings}")
     run("submit", spec, *at)
     wait_until((index / "indexing/metrics.prom").exists)
-    assert "1 hits" in run("search", "--index", index, "-q", SENTENCES[0], "--top-k", 1)
+    search = ["search", "--index", index, "--model", tiny_bundle()]
+    assert "1 hits" in run(*search, "-q", SENTENCES[0], "--top-k", 1, "--threshold", 0.01)
 
 
 @pytest.mark.slow
@@ -173,23 +182,21 @@ def test_a_node_that_joins_works_beside_the_first_and_a_stopped_job_commits(
     spec = tmp_path / "job.yaml"
     spec.write_text(
         f"sources: {tmp_path}/many\noutput: {output}\nsentences: a man\npreset: fast\n"
-        f"engine: onnx-cpu\ncommit_every_s: 3600\nmetrics_port: {port}\npools: {{use_gpus: true}}"
+        f"engine: onnx-cpu\ncommit_every_s: 3600\nmetrics_port: {port}\npools: {{use_gpus: true}}\n"
+        f"model: {tiny_bundle()}"
     )
     job = run("submit", spec, *at).split()[-1]
 
-    def values(pattern):
-        page = urllib.request.urlopen(f"http://127.0.0.1:{port}").read().decode()
-        return [float(value) for value in re.findall(rf"grounding_{pattern}.* (\S+)", page)]
-
     def nodes_detecting():
-        return sum(s > 0 for s in values('actor_busy_seconds_total.*stage="model"'))
+        return sum(s > 0 for s in values(port, 'actor_busy_seconds_total.*stage="model"'))
 
+    cluster.gate.let_through()
     wait_until(lambda: nodes_detecting() == 1)
     cluster.add_gpu_node()
-    wait_until(lambda: nodes_detecting() == 2)
-    assert values('actors.*stage="model"') == [1, 1]
+    wait_until(lambda: cluster.gate.let_through() or nodes_detecting() == 2)
+    assert values(port, 'actors.*stage="model"') == [1, 1]
 
-    (done,) = wait_until(lambda: [n for n in values('videos_total.status="ok"') if n])
+    (done,) = wait_until(lambda: [n for n in values(port, 'videos_total.status="ok"') if n])
     assert not video_rows(output)
     assert "Stopping" in run("jobs", "stop", job, *at)
     wait_until(lambda: "stopped" in run("jobs", "list", *at))
@@ -200,19 +207,23 @@ def test_a_node_that_joins_works_beside_the_first_and_a_stopped_job_commits(
 @pytest.mark.slow
 @needs_namespace
 def test_two_nodes_share_one_long_video(cluster, long_video, tmp_path):
-    (video, expected), output = long_video, tmp_path / "out"
+    (video, expected), output, port = long_video, tmp_path / "out", free_port()
     for _ in range(2):
         cluster.add_gpu_node()
     (tmp_path / "queries.txt").write_text("\n".join(SENTENCES))
     spec = spec_file(
         tmp_path,
         f"sources: {video}\noutput: {output}\nqueries: {tmp_path}/queries.txt\npreset: fast\n"
-        "segment_s: 12\nengine: onnx-cpu\n"
+        f"segment_s: 12\nengine: onnx-cpu\nmodel: {tiny_bundle()}\nmetrics_port: {port}\n"
         "pools: {use_gpus: true, model: {min: 2}, decode: {max: 2}}",
     )
     run("submit", spec, "--address", cluster.url)
+    wait_until(lambda: values(port, 'actors.*stage="model"') == [1, 1])
+    cluster.gate.let_through()  # to plan the segments
+    cluster.gate.wait_for(2)
+    cluster.gate.open()
     wait_until((output / "metrics.prom").exists)
     assert answers(output) == expected
     pattern = r'actor_busy_seconds_total.*stage="model".* (\S+)'
     busy_s = re.findall(pattern, (output / "metrics.prom").read_text())
-    assert sum(float(seconds) > 1 for seconds in busy_s) == 2
+    assert sum(float(seconds) > 0 for seconds in busy_s) == 2

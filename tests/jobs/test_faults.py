@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 from grounding.jobs.actors.messages import Failure
@@ -26,16 +27,20 @@ from tests.commands import (
     wait_until,
 )
 from tests.footage import real_frames, write_video
+from tests.gate import Gate
 
-pytestmark = pytest.mark.usefixtures("bundle")
 
+def hold_midway(command, output, folder, **options):
+    """Start a job, and return it with its gate once it has committed two more videos."""
 
-def commit_more(output):
-    def count():
-        return len(list(output.glob("videos/part-2*")))
+    def committed():
+        return sum(pq.read_metadata(part).num_rows for part in output.glob("videos/part-*"))
 
-    before = count()
-    wait_until(lambda: count() > before)
+    gate, before = Gate(folder), committed()
+    job = start(*command, env=gate.environment, **options)
+    gate.let_through(2)
+    wait_until(lambda: committed() == before + 2)
+    return job, gate
 
 
 def state(output):
@@ -52,8 +57,7 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
         (signal.SIGINT, 130, "interrupted"),
         (signal.SIGTERM, 143, "interrupted"),
     ):
-        job = start(*command, start_new_session=True)
-        commit_more(output)
+        job, _ = hold_midway(command, output, tmp_path, start_new_session=True)
         family = psutil.Process(job.pid).children(recursive=True)
         if number == signal.SIGKILL:
             # Only the actors: one of Ray's own agents takes a minute to give up.
@@ -63,9 +67,8 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
             assert state(output) == "running"
         (os.killpg if number == signal.SIGINT else os.kill)(job.pid, number)
         finish(job, status)
-        wait_until(
-            lambda family=family: all(map(is_gone, family)), 30 if number == signal.SIGKILL else 5
-        )
+        patience_s = 30 if number == signal.SIGKILL else 5
+        wait_until(lambda family=family: all(map(is_gone, family)), patience_s)
         assert state(output) == word
         assert kept.items() <= video_rows(output).items()
         kept = video_rows(output)
@@ -77,10 +80,11 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
 
 def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
-    job = start(*job_command(archive, tmp_path / "out"), "--job", spec_file(tmp_path, ""))
-    commit_more(tmp_path / "out")
+    command = [*job_command(archive, tmp_path / "out"), "--job", spec_file(tmp_path, "")]
+    job, gate = hold_midway(command, tmp_path / "out", tmp_path)
     for name in ("ModelActor", "DecodeActor", "LinkActor", "SelectActor"):
         actors(job, name)[0].kill()
+    gate.open()
     finish(job)
     assert answers(tmp_path / "out") == answers(undisturbed)
     assert (
@@ -92,10 +96,11 @@ def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_pa
 @pytest.mark.slow
 def test_a_model_actor_that_hangs_is_replaced(undisturbed, archive, tmp_path):
     spec = spec_file(tmp_path, "worker_timeout_s: 10")
-    job = start(*job_command(archive, tmp_path / "out"), "--job", spec)
-    commit_more(tmp_path / "out")
+    command = [*job_command(archive, tmp_path / "out"), "--job", spec]
+    job, gate = hold_midway(command, tmp_path / "out", tmp_path)
     hung = actors(job, "ModelActor")[0]
     hung.suspend()
+    gate.open()
     try:
         assert "a model actor gave no answer for 10 s" in finish(job)
         wait_until(lambda: is_gone(hung), 10)
@@ -107,22 +112,16 @@ def test_a_model_actor_that_hangs_is_replaced(undisturbed, archive, tmp_path):
 
 def test_files_that_crash_or_hang_the_decoder_fail_alone(undisturbed, archive, tmp_path):
     poison, pipe, output = (
-        write_video(tmp_path / "a.mp4", real_frames()),
+        write_video(tmp_path / "a.mp4", real_frames()[:10]),
         tmp_path / "b.mp4",
         tmp_path / "out",
     )
     os.mkfifo(pipe)  # opening it blocks for ever
     spec = spec_file(tmp_path, "attempts: 2\ndecode_timeout_s: 4")
-    job = start(*job_command(archive, output), poison, pipe, "--job", spec)
-
-    def crash_its_reader():
-        for decoder in actors(job, "DecodeActor"):
-            with contextlib.suppress(psutil.Error):
-                if any(file.path == str(poison) for file in decoder.open_files()):
-                    decoder.send_signal(signal.SIGSEGV)
-        return job.poll() is not None
-
-    wait_until(crash_its_reader)
+    gate = Gate(tmp_path, poison)
+    job = start(*job_command(archive, output), poison, pipe, "--job", spec, env=gate.environment)
+    for _ in range(2):
+        gate.signal_next(signal.SIGSEGV)
     finish(job, 3)
     codes = {
         name: row["error_code"] for name, row in video_rows(output).items() if row["error_code"]
@@ -155,15 +154,15 @@ def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
         small_disk / "out",
         spec_file(tmp_path, ""),
     )
-    job = start(*job_command(source, output), "--job", spec)
-    commit_more(output)
+    job, gate = hold_midway([*job_command(source, output), "--job", spec], output, tmp_path)
     source = source.rename(tmp_path / "elsewhere")
+    gate.open()
     assert "can no longer be read" in finish(job, 1)
 
-    job = start(*job_command(source, output), "--job", spec)
-    wait_until(lambda: actors(job, "DecodeActor"))
+    job, gate = hold_midway([*job_command(source, output), "--job", spec], output, tmp_path)
     with contextlib.suppress(OSError):
         (small_disk / "filler").write_bytes(bytes(5 << 20))
+    gate.open()
     assert "No space left on device" in finish(job, 1)
     assert {row["status"] for row in video_rows(output).values()} == {"ok"}
 

@@ -48,9 +48,7 @@ def test_what_the_card_cannot_decode_goes_to_the_cpu_aloud_and_harms_no_neighbou
     assert json.loads((output / "job.json").read_text())["decoders"].keys() == {"nvdec", "pyav"}
 
 
-def test_an_actor_that_reserved_a_gpu_never_settles_for_the_cpu(
-    bundle, archive, tmp_path, monkeypatch
-):
+def test_an_actor_that_reserved_a_gpu_never_settles_for_the_cpu(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
     command = job_command(archive / "cam0/02.mp4", tmp_path / "out")
     insists = spec_file(tmp_path, "pools: {use_gpus: true}")
@@ -58,6 +56,6 @@ def test_an_actor_that_reserved_a_gpu_never_settles_for_the_cpu(
     assert "the job goes on with CPUs" in run(*command)
 
 
-def test_nvdec_asked_for_by_name_is_refused_where_there_is_none(bundle, archive, tmp_path):
+def test_nvdec_asked_for_by_name_is_refused_where_there_is_none(archive, tmp_path):
     command = [*job_command(archive, tmp_path / "out"), "--decoder", "nvdec"]
     assert "needs the models to run on a GPU" in run(*command, status=2)

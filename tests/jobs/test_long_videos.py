@@ -19,15 +19,17 @@ from tests.commands import (
     video_rows,
     wait_until,
 )
+from tests.gate import Gate
 
 
-def kill_midway(command, folder):
+def kill_midway(command, folder, gate):
     """Returns how many segments it had committed."""
 
     def committed():
         return sum(info.base_name.startswith("segment-") for info in folder.entries(recursive=True))
 
-    job = start(*command)
+    job = start(*command, env=gate.environment)
+    gate.let_through(2)  # one plans the segments, and the other decodes one
     wait_until(committed)
     family = actors(job, "DecodeActor")
     job.send_signal(signal.SIGKILL)
@@ -39,7 +41,7 @@ def kill_midway(command, folder):
 def test_a_killed_job_resumes_inside_its_video_and_leaves_no_segments(long_video, tmp_path):
     (video, expected), output = long_video, tmp_path / "out"
     command = [*job_command(video, output), "--job", spec_file(tmp_path, "segment_s: 12")]
-    committed = kill_midway(command, Location.parse(output))
+    committed = kill_midway(command, Location.parse(output), Gate(tmp_path))
     assert 0 < committed < 4
     run(*command)
     assert answers(output) == expected
@@ -57,8 +59,10 @@ def test_segments_resume_in_object_storage_and_fill_the_index(long_video, s3, tm
         "--job",
         spec_file(tmp_path, "segment_s: 12"),
     ]
-    committed = kill_midway(command, root / "out")
-    run(*command)
+    # The gate sees only local files, so the run that is killed reads the video from the disk.
+    local = [video if part == command[1] else part for part in command]
+    committed = kill_midway(local, root / "out", Gate(tmp_path))
+    run(*local)
     assert answers(grounding.load_results(str(root / "out"))) == expected
     counted = f'decoded_segments_total{{decoder="pyav"}} {4.0 - committed}'
     assert counted in (root / "out/metrics.prom").read().decode()

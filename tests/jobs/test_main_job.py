@@ -1,101 +1,29 @@
-"""The real detector and the shipped checkpoint, on real footage, through Ray."""
+"""What a job writes, and how it resumes."""
 
-import json
 import os
-import re
 import shutil
 import signal
 
 import duckdb
-import numpy as np
 import polars
 import pytest
-from PIL import Image
 
 import grounding
-from grounding.geometry import iou, span_iou
 from grounding.io.files import cache_folder
 from tests.commands import (
     SENTENCES,
     answers,
+    answers_without_ray,
     finish,
     job_command,
     metric,
     run,
     start,
+    tiny_bundle,
     video_rows,
     wait_until,
 )
 from tests.footage import real_frames, write_video
-
-
-@pytest.fixture(scope="module")
-def demo(bundle, tmp_path_factory):
-    """The demo, with every network call of every process recorded where strace can do that."""
-    folder = tmp_path_factory.mktemp("demo")
-    trace = [
-        "strace",
-        "-f",
-        "--seccomp-bpf",
-        "-qq",
-        "-e",
-        "trace=connect,bind,sendto,sendmmsg",
-        "-o",
-        folder / "calls",
-    ]
-    printed = run("demo", "-o", folder / "out", wrapper=trace if shutil.which("strace") else ())
-    return folder / "out", printed
-
-
-@pytest.mark.parametrize(
-    ("sentence", "span_s", "frame", "box"),
-    [  # model-labelled, from the frames
-        ("a man in a suit", (1.2, 2.0), 40, (340, 0, 595, 272)),
-        ("who is riding the bicycle?", (4.2, 5.48), 120, (345, 0, 490, 272)),
-    ],
-)
-def test_the_demo_finds_each_thing_at_its_time_and_place(demo, sentence, span_s, frame, box):
-    (row,) = (row for row in answers(demo[0]) if row["sentence"] == sentence)
-    (got,) = (item for item in row["boxes"] if item["frame"] == frame)
-    assert row["found"]
-    assert span_iou(np.array([row["start_s"], row["end_s"]]), np.array(span_s)) > 0.6
-    assert iou(np.array([got[c] for c in ("x1", "y1", "x2", "y2")]), np.array(box, float)) > 0.7
-    assert np.diff([item["time_s"] for item in row["boxes"]]) == pytest.approx(0.2)
-
-
-def test_the_demo_says_what_is_not_there_and_leaves_pictures_and_a_page(demo):
-    output, printed = demo
-    assert re.search(r"an elephant +no", printed)
-    assert [Image.open(file).width for file in (output / "pictures").iterdir()] == [960, 960]
-    assert str(output / "report.html") in printed
-    assert printed.strip().endswith(f"grounding serve --index {output / 'index'}")
-    facts = [
-        video_rows(output)["bikes.mp4"][n]
-        for n in ("status", "duration_s", "width", "height", "fps", "frame_count", "frames_sampled")
-    ]
-    assert facts == ["ok", 10, 640, 272, 25, 250, 50]
-    assert json.loads((output / "job.json").read_text())["engine"] in (
-        "onnx-cpu",
-        "onnx-cuda",
-        "tensorrt",
-        "torch",
-    )
-
-
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_nothing_listens_on_or_calls_any_address_but_loopback(demo):
-    calls = (demo[0].parent / "calls").read_text().splitlines()
-    addressed = [
-        (found, call)
-        for call in calls
-        for found in re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', call)
-    ]
-    assert len(addressed) > 10
-    assert [
-        call
-        for address, call in addressed
-        if address not in ("127.0.0.1", "::1", "::ffff:127.0.0.1")
-    ] == []
 
 
 def test_other_tools_read_the_output_and_the_counters_agree_with_it(undisturbed):
@@ -119,7 +47,7 @@ def test_the_python_api_gives_a_jobs_rows_with_no_ray(undisturbed, archive):
         for row in answers(grounding.load_results(undisturbed))
         if "02" in row["video_id"]
     ]
-    assert answers(grounding.ground(archive / "cam0/02.mp4", SENTENCES, preset="fast")) == expected
+    assert answers_without_ray(archive / "cam0/02.mp4") == expected
 
 
 def test_an_indexed_archive_is_not_decoded_and_a_damaged_entry_is_recomputed(
@@ -177,7 +105,7 @@ def test_a_namesake_in_another_folder_erases_no_rows(undisturbed, archive, tmp_p
     [
         (["-q", "a taxi"], '1 added, such as "a taxi"'),
         (["--top-k", "2"], "top_k was 1 and is now 2"),
-        (["--model", "training-free"], "the model was the default"),
+        (["--model", "training-free"], "the model was"),
     ],
 )
 def test_other_queries_or_settings_on_one_output_are_refused(
@@ -188,12 +116,12 @@ def test_other_queries_or_settings_on_one_output_are_refused(
 
 @pytest.mark.slow
 def test_sources_bundle_index_and_output_in_object_storage(
-    undisturbed, archive, bundle, s3, tmp_path, monkeypatch
+    undisturbed, archive, s3, tmp_path, monkeypatch
 ):
     from grounding.io.storage import Location
 
     root = Location.parse(f"{s3}/job")
-    for folder, name in ((archive, "videos"), (bundle.folder, "bundle")):
+    for folder, name in ((archive, "videos"), (tiny_bundle(), "bundle")):
         for file in (path for path in folder.rglob("*") if path.is_file()):
             (root / name / str(file.relative_to(folder))).write(file.read_bytes())
     # A text that is embedded again may differ in its last bit, and the rows are compared exactly.
@@ -222,7 +150,7 @@ def test_sources_bundle_index_and_output_in_object_storage(
     )
     assert "1 to do" in run(*command, "--dry-run")
     search = ["search", "--index", root / "index", "--model", root / "bundle", "-q", SENTENCES[0]]
-    assert "cam1/01.mp4" in run(*search)
+    assert "cam1/01.mp4" in run(*search, "--threshold", 0.01)
 
 
 def test_ctrl_c_is_heeded_while_sentences_are_embedded_and_their_texts_are_kept(

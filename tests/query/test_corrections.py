@@ -48,7 +48,8 @@ def test_a_job_and_a_search_learn_the_same_and_leave_other_sentences_alone(
 ):
     (file, best, worst), output = judged, tmp_path / "out"
     shutil.copytree(index, tmp_path / "index")
-    command = [*job_command(archive, output), "-q", PERSON, "--index", tmp_path / "index"]
+    command = job_command(archive, output, real_models=True)
+    command += ["-q", PERSON, "--index", tmp_path / "index"]
     assert '"a tram"' in run(*command, "--corrections", file)
     new, old = ([r for r in answers(o) if r["sentence"] == CYCLIST] for o in (output, undisturbed))
     assert new == old
