@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS ?= 2
+PYTEST := $(BIN)/python -m tests.isolated -n $(WORKERS) --dist=loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-slow test-install lint
+.PHONY: install demo test test-slow test-install test-release lint
 
 install: .venv/installed
 
@@ -19,14 +21,18 @@ demo: install
 	$(BIN)/grounding demo -o out/demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m "not slow" $(TESTS)
+	$(PYTEST) -m "not slow and not release" $(TESTS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/python -m tests.isolated -m slow $(TESTS)
+	$(PYTEST) -m "slow and not release" $(TESTS)
 
 test-install: .venv/installed-dev
-	$(BIN)/python -m tests.installs
-	$(BIN)/python -m pytest -q tests/results/with_datumaro.py
+	$(BIN)/python -m tests.installs wheel
+	$(BIN)/python -m pytest tests/results/with_datumaro.py
+
+test-release: .venv/installed-dev
+	$(PYTEST) -m release $(TESTS)
+	$(BIN)/python -m tests.installs git oldest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

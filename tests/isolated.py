@@ -44,6 +44,7 @@ def main():
             set_flags, up_and_running = 0x8914, 0x41
             fcntl.ioctl(handle, set_flags, struct.pack("16sh22x", b"lo", up_and_running))
         os.execve(sys.argv[2], sys.argv[2:], os.environ | {FLAG: "1", "HF_HUB_OFFLINE": "1"})
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes import the package
     fetch_models()
     subprocess.run([sys.executable, "-m", "grounding", "export"], check=True)
     command = isolated([sys.executable, "-m", "pytest", *sys.argv[1:]])

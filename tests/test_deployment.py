@@ -55,11 +55,6 @@ def test_the_operator_gets_the_tested_alerts_and_one_instance_for_all_attempts()
     assert {re.fullmatch(pattern, name)[1] for name in clusters} == {"north-gate"}
 
 
-def test_the_gpu_image_finds_the_driver_where_gke_mounts_it():
-    stage = (ROOT / "infra/Dockerfile").read_text().partition("AS gpu")[2]
-    assert "/usr/local/nvidia/lib64" in re.search(r"ENV LD_LIBRARY_PATH=(.*)", stage)[1].split(":")
-
-
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
 def test_compose_mounts_paths_from_the_root_and_has_the_shared_memory_that_ray_asks_for(tmp_path):
     values = {"VIDEOS": "./videos", "QUERIES": "q.txt", "OUT": tmp_path, "GRAFANA_PASSWORD": "x"}

@@ -41,7 +41,7 @@ def easy():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.seed])
 def test_each_method_learns_an_easy_task(name, easy, tmp_path):
     method = METHODS[name]

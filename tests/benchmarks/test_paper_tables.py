@@ -19,14 +19,14 @@ def tables(*arguments):
     return done
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_quick_run_prints_every_row(bundle, tmp_path):
     printed = tables("-o", tmp_path).stdout
     assert all(f"| {name} |" in printed for table in TABLES for name in table.rows)
     assert "nan" not in printed
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_labelled_data_with_motion_features_runs_and_resumes(tmp_path):
     lines = []
     for folder in ("regions", "i3d"):
