@@ -6,7 +6,7 @@ from pathlib import Path
 from grounding.video.samples import sample_clip
 from tests.commands import answers
 
-V1, V2 = (Path(__file__).with_name(name) for name in ("v1", "v2"))
+V1, V2, V3 = (Path(__file__).with_name(name) for name in ("v1", "v2", "v3"))
 DEFAULT_JOB = ("run", "videos", "-q", "a man in a suit", "-q", "an elephant", "--preset", "fast")
 SCORE_WITHIN = 1e-4  # the samples were made on another CPU
 

@@ -8,9 +8,9 @@ import pytest
 
 import grounding
 from tests.released.interface import interface
-from tests.released.stored import V1, V2
+from tests.released.stored import V1, V2, V3
 
-pytestmark = pytest.mark.parametrize("samples", [V1, V2], ids=lambda folder: folder.name)
+pytestmark = pytest.mark.parametrize("samples", [V1, V2, V3], ids=lambda folder: folder.name)
 
 
 @pytest.fixture(scope="module")
