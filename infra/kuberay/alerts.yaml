@@ -11,8 +11,7 @@ spec:
       rules:
         - alert: GroundingDriverDead
           expr: >-
-            (last_over_time(grounding_job_finished[6h]) == 0
-            or last_over_time(grounding_videos_remaining[6h]) > 0)
+            last_over_time(grounding_job_finished[6h]) == 0
             unless on (job, instance) grounding_videos_remaining
           for: 5m
           labels: {severity: critical}

@@ -43,7 +43,6 @@ tests:
       - {series: 'grounding_videos_remaining{instance="dead pod"}', values: 5x10 stale}
       - {series: 'grounding_job_finished{instance="dead while listing"}', values: 0x10 stale}
       - {series: 'grounding_videos_remaining{instance="dead while listing"}', values: 0x10 stale}
-      - {series: 'grounding_videos_remaining{instance="dead earlier release"}', values: 5x10 stale}
       - {series: 'up{instance="finished target"}', values: 1x10 0x50}
       - {series: 'grounding_job_finished{instance="finished target"}', values: 0x9 1 stale}
       - {series: 'grounding_videos_remaining{instance="finished target"}', values: 5x9 0 stale}
@@ -64,7 +63,6 @@ tests:
           - {labels: '{instance="dead target"}', value: 1}
           - {labels: '{instance="dead pod"}', value: 1}
           - {labels: '{instance="dead while listing"}', value: 1}
-          - {labels: '{instance="dead earlier release"}', value: 1}
 
   # The job gives up card 1 before the alert is due.
   - interval: 1m

@@ -2,11 +2,9 @@ groups:
   - name: grounding
     rules:
       # It does not ask `up`, which is 0 after a normal end too, and absent once a pod has gone.
-      # A driver of an earlier release has no grounding_job_finished.
       - alert: GroundingDriverDead
         expr: >-
-          (last_over_time(grounding_job_finished[6h]) == 0
-          or last_over_time(grounding_videos_remaining[6h]) > 0)
+          last_over_time(grounding_job_finished[6h]) == 0
           unless on (job, instance) grounding_videos_remaining
         for: 5m
         labels: {severity: critical}
