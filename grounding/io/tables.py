@@ -22,8 +22,9 @@ from grounding.io.storage import Location
 _DELIMITERS = (",", ";", "\t", "|")
 # What Windows and spreadsheets save. Each further candidate takes some short files from these.
 _UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32".split()
-CODE_PAGES = """cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5hkscs
-    mac-roman""".split()
+CODE_PAGES = (
+    "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5hkscs".split()
+)
 log = logging.getLogger(__name__)
 
 

@@ -33,11 +33,8 @@ def test_a_certain_encoding_gets_no_note(tmp_path, caplog, text, encoding):
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
-        *(
-            (encoding, name)
-            for encoding in ("cp1252", "mac_roman")
-            for name in ("Renée", "Müller", "François", "Søren", "São Paulo", "a crème brûlée")
-        ),
+        *(("cp1252", n) for n in ("Renée", "Müller", "François", "Søren", "São Paulo", "a café")),
+        ("cp1252", "a crème brûlée"),
         *(("cp1252", name) for name in ("José", "Zoë", "Peña", "the “exit” sign", "a €20 note")),
         *(("cp1250", name) for name in ("Łódź", "Wrocław", "Dvořák", "Győr", "Košice")),
         ("cp1251", "Москва"),
@@ -64,7 +61,6 @@ def test_one_foreign_name_in_a_short_file_is_read_right(tmp_path, form, encoding
         ("cp1252", "un niño pequeño"),
         ("cp1252", "un vélo"),
         ("cp1252", "l\u2019œuf"),
-        ("mac_roman", "ein Mädchen läuft über die Straße"),
         ("cp1250", "mężczyzna w żółtej kurtce"),
         ("cp1251", "красная машина едет по улице"),
         ("cp1253", "ένα κόκκινο αυτοκίνητο στον δρόμο"),
