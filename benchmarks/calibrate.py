@@ -25,7 +25,7 @@ from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.cli.displays import job_display, print_table, step_display
 from grounding.geometry import Floats, sigmoid
 from grounding.index.store import IndexEntry
-from grounding.jobs.indexing import Indexer
+from grounding.jobs.indexing import JobIndexer
 from grounding.query.models import choose_model
 from grounding.query.queries import read_queries
 from grounding.regions import Regions
@@ -141,7 +141,7 @@ def main() -> None:
     given = parser.parse_args()
     model = choose_model(TRAINING_FREE, EngineName.AUTO, step_display)
     videos = find_videos([str(given.folder / "videos")]).videos
-    entries = Indexer(model, job_display)(
+    entries = JobIndexer(model, job_display)(
         [v.location for v in videos], given.index, Preset.BALANCED, None
     )
     queries = read_queries([], str(given.folder / "queries.jsonl"))

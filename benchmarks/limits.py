@@ -2,9 +2,8 @@
 
     python -m benchmarks.limits length|count
 
-These are whole jobs through Ray, with the shipped STGRN. The detector's graph has seeded weights
-and one narrow layer, and there are no views. So hours of video take minutes, and the models' fixed
-memory hides no growth.
+These are whole jobs through Ray, with the shipped STGRN. Both image models have seeded weights
+and one narrow layer. So hours of video take minutes, and the models' fixed memory hides no growth.
 """
 
 import argparse

@@ -14,8 +14,10 @@ from grounding.bundles.manifest import MANIFEST
 from grounding.bundles.recipe import CPU_FP32
 from grounding.bundles.shapes import axes_of, seeded_inputs
 from grounding.cli.displays import step_display
-from grounding.extractors.layers import TowerShape
+from grounding.extractors.layers import TowerShape, unit_length
 from grounding.extractors.owlvit.network import seeded_detector
+from grounding.extractors.siglip.identity import WIDTH
+from grounding.extractors.siglip.towers import PictureViews
 from grounding.io.files import sha256_of
 from grounding.training.export.graphs import write_graph
 from grounding.video.samples import sample_clip
@@ -62,22 +64,27 @@ def repeat_as_files(source: Path, folder: Path, times: int) -> Path:
     return folder
 
 
+class _LightViews(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.of_colour, self.of_box = torch.nn.Linear(3, WIDTH), torch.nn.Linear(4, WIDTH)
+
+    def forward(self, pictures: torch.Tensor, boxes_xyxy: torch.Tensor) -> PictureViews:
+        frames = self.of_colour(pictures[:, 0, 0].float() / 255)
+        regions = frames[:, None] + self.of_box(boxes_xyxy)
+        return PictureViews(unit_length(frames), unit_length(regions))
+
+
 def write_light_bundle(folder: Path) -> Path:
-    """The default bundle with no views, and a detector of one narrow layer that takes no time."""
+    """The default bundle with seeded image models of one narrow layer, which take no time."""
     bundle = cached_bundle(CPU_FP32, step_display)
-    manifest, graph = bundle.manifest, shutil.copytree(bundle.folder, folder) / "detector.onnx"
-    example = seeded_inputs(manifest.shapes["detector"], "smallest")
-    with torch.no_grad():
-        write_graph(
-            seeded_detector(TowerShape(16, 1, 1)),
-            axes_of("detector", manifest.model, 20),
-            example,
-            graph,
-        )
-    files = manifest.files | {graph.name: sha256_of(graph)}
-    (folder / MANIFEST).write_text(
-        manifest.model_copy(
-            update={"files": files, "view_model": None, "views_hash": None}
-        ).model_dump_json()
-    )
+    manifest, files = bundle.manifest, dict(bundle.manifest.files)
+    shutil.copytree(bundle.folder, folder)
+    torch.manual_seed(0)
+    modules = {"detector": seeded_detector(TowerShape(16, 1, 1)), "views": _LightViews()}
+    for name, module in modules.items():
+        example, graph = seeded_inputs(manifest.shapes[name], "smallest"), folder / f"{name}.onnx"
+        write_graph(module, axes_of(name, manifest.model, 20), example, graph)
+        files[graph.name] = sha256_of(graph)
+    (folder / MANIFEST).write_text(manifest.model_copy(update={"files": files}).model_dump_json())
     return folder

@@ -23,7 +23,7 @@ from benchmarks.timing import Timings, python
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName, Preset
 from grounding.cli.displays import step_display
-from grounding.extractors.extraction import look_in_process
+from grounding.extractors.extraction import extract_in_process
 from grounding.query.models import choose_model
 from grounding.video.presets import SAMPLINGS
 from grounding.video.reader import VideoReader
@@ -80,7 +80,7 @@ class Speed:
                 with video.open("rb") as file, VideoReader(file) as reader:
                     for chunk in Sampler(reader, sampling):
                         started = time.perf_counter()
-                        list(look_in_process([chunk], sampling, models.detector, models.viewer))
+                        list(extract_in_process([chunk], sampling, models.detector, models.viewer))
                         seconds += time.perf_counter() - started
                         frames += len(chunk.pixels)
             return frames / seconds

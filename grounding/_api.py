@@ -1,9 +1,9 @@
 """The Python API."""
 
 import os
+import tempfile
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, Literal
 
@@ -14,34 +14,31 @@ from grounding.bundles.loading import Models, load_models
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
 from grounding.errors import InputError
-from grounding.extractors.extraction import DetectStage, look_in_process
-from grounding.index.indexer import index_in_process
+from grounding.extractors.extraction import extract_in_process
+from grounding.index.local import LocalIndexer
 from grounding.jobs.child import run_in_child
 from grounding.jobs.cluster import is_connected
 from grounding.jobs.job import JobSummary
 from grounding.jobs.launch import launch
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import make_spec
-from grounding.labels.verdicts import read_verdicts
 from grounding.language.explaining import ignored_words
 from grounding.query.ignored import describe_ignored
 from grounding.query.learning.learner import learn_sentences
-from grounding.query.learning.sources import source_videos
+from grounding.query.learning.verdicts import read_verdicts
+from grounding.query.learning.videos import source_videos
 from grounding.query.models import ChosenModel, choose_model
-from grounding.query.path import in_process, search_video
+from grounding.query.path import VideoQuery, answer_in_process
 from grounding.query.queries import read_queries
 from grounding.query.tube_check import TubeCheck
-from grounding.regions import Regions
 from grounding.results.folder import OutputFolder
 from grounding.results.notebook import show_hits_in_notebooks
 from grounding.results.schema import QueryTubes, finished_rows
-from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
-from grounding.stgrn.tubes.judged import Pins
-from grounding.stgrn.tubes.values import Tube
+from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
+from grounding.stgrn.tubes.judged import JudgedHits
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
-from grounding.video.values import FrameChunk
 
 PathLike = str | os.PathLike[str]
 
@@ -95,38 +92,29 @@ def ground(
         raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
     chosen, models, encode = _loaded(spec.model, spec.engine)
     for query in queries:
-        if words := ignored_words(query.reading, has_views=models.viewer is not None):
+        if words := ignored_words(query.reading):
             warnings.warn(describe_ignored(query.sentence, words), stacklevel=2)
     encoded = encode_sentences([query.reading for query in queries], encode)
-    sampling, ranges = chosen.sampling(spec.preset), dict(enumerate(q.range_s for q in queries))
-
-    def look(chunks: Iterable[FrameChunk], stored: DetectStage | None) -> Iterable[Regions]:
-        return look_in_process(chunks, sampling, models.detector, models.viewer, stored)
-
-    def ask(
-        chunks: Iterable[Regions],
-        asked: Sequence[EncodedSentence],
-        pins: Mapping[int, Pins] | None = None,
-    ) -> dict[int, list[Tube]]:
-        search = in_process(models.grounder, asked, spec.limits)
-        return search_video(chunks, ranges, search, spec.limits, pins)
-
-    if spec.corrections:
-        with source_videos([file], spec, chosen, look) as videos:
-            texts = [query.sentence for query in queries]
-            verdicts = read_verdicts(spec.corrections, videos, texts)
-            entry = (own := videos.find(file.address)).entry()
-            adapted, by_video = learn_sentences(texts, encoded, verdicts, models.grounder)
-            pins = [by_video.get(own.content_hash(), {}).get(text, Pins()) for text in texts]
-            adapted = [replace(s, ruled_out=p.wrong) for s, p in zip(adapted, pins, strict=True)]
-            tubes, facts = ask(entry.chunks(), adapted, dict(enumerate(pins))), entry.facts
-    elif spec.index:
-        entry = index_in_process(file, chosen.index(spec.index, spec.preset), look, spec.segment_s)
-        tubes, facts = ask(entry.chunks(), encoded), entry.facts
+    texts = [query.sentence for query in queries]
+    if spec.index or spec.corrections:
+        with tempfile.TemporaryDirectory() as scratch:
+            stored = chosen.index(spec.index or scratch, spec.preset)
+            indexer = LocalIndexer(stored, lambda: (models.detector, models.viewer), spec.segment_s)
+            judged: dict[str, JudgedHits] = {}
+            if spec.corrections:
+                videos = source_videos([file], indexer)
+                verdicts = read_verdicts(spec.corrections, videos, texts)
+                encoded, by_video = learn_sentences(texts, encoded, verdicts, models.grounder)
+                judged = by_video.get(videos.find(file.address).content_hash(), {})
+            own = [VideoQuery(judged=judged.get(text, JudgedHits())) for text in texts]
+            entry = indexer.entry(file)
+            tubes = answer_in_process(entry.chunks(), encoded, models.grounder, spec.limits, own)
+        facts = entry.facts
     else:
         with file.location.open() as data, VideoReader(data) as reader:
-            sampler = Sampler(reader, sampling)
-            tubes = ask(look(sampler, None), encoded)
+            sampler = Sampler(reader, sampling := chosen.sampling(spec.preset))
+            chunks = extract_in_process(sampler, sampling, models.detector, models.viewer)
+            tubes = answer_in_process(chunks, encoded, models.grounder, spec.limits)
         facts = sampler.facts
     if facts.damage:
         warnings.warn(f"{file.id}: {facts.damage}", stacklevel=2)

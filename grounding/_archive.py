@@ -11,13 +11,15 @@ from PIL import Image
 
 from grounding.bundles.default import no_display
 from grounding.errors import InputError
-from grounding.labels.files import CorrectionFiles
 from grounding.language.explaining import ignored_words
+from grounding.query.example_files import read_example
 from grounding.query.filters import Filters
 from grounding.query.ignored import describe_ignored
+from grounding.query.learning.files import CorrectionFiles
+from grounding.query.limits import read_limits
 from grounding.query.queries import read_queries
-from grounding.query.request import read_example, read_limits
-from grounding.query.searcher import Asked, Searcher
+from grounding.query.searcher import Searcher, SentenceOrExample
+from grounding.results.hits import hit_of
 from grounding.results.notebook import show_hits_in_notebooks
 from grounding.results.schema import TUBES
 
@@ -85,19 +87,19 @@ class Archive:
         """
         if (sentence is None) == (like is None):
             raise InputError("give either a sentence or like=.")
-        query: Asked = read_example(like) if sentence is None else sentence
+        query: SentenceOrExample = read_example(like) if sentence is None else sentence
         for read in [] if sentence is None else read_queries([sentence], None):
-            if words := ignored_words(read.reading, has_views=self._searcher.has_views):
+            if words := ignored_words(read.reading):
                 warnings.warn(describe_ignored(read.sentence, words), stacklevel=2)
         limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
         filters, files = Filters.of(videos, since, until, zone), _files(corrections)
         if files and sentence is None:
             raise InputError("corrections are verdicts on sentences, so they cannot go with like=.")
         files = files or self._corrections
-        hits = self._searcher.hits(query, filters=filters, corrections=files, **limits)
+        found = self._searcher.search(query, filters=filters, corrections=files, **limits)
         if files and sentence and not (verdicts := self._searcher.verdicts(files)).on(sentence):
             verdicts.note_unasked([sentence])
-        return pa.Table.from_pylist(hits, TUBES)
+        return pa.Table.from_pylist([hit_of(*tube) for tube in found], TUBES)
 
 
 def _files(corrections: str | os.PathLike[str] | None) -> CorrectionFiles:

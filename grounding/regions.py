@@ -1,11 +1,17 @@
-"""What the two models saw. Later stages get nothing else, and never a pixel."""
+"""What the models saw, in a form that is the same for any model. Later stages get no pixel.
+
+A text's logit is a linear function of its product with an embedding. Each model's folder in
+`extractors` says what the gain and the bias of that function are.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from grounding.geometry import Floats
 
 # Parts of a box in which colours are counted, as (x1, y1, x2, y2) fractions of it.
 ZONES = {
@@ -16,9 +22,19 @@ ZONES = {
 }
 
 
+class LogitScale(NamedTuple):
+    """Of a model whose gain and bias are the same for every embedding."""
+
+    gain: float
+    bias: float
+
+    def logits(self, products: Floats) -> Floats:
+        return self.gain * products + self.bias
+
+
 @dataclass(frozen=True, slots=True)
 class Views:
-    """SigLIP 2's embeddings of V of the detected frames, and of the K regions in each.
+    """The view model's embeddings of V of the detected frames, and of the K regions in each.
 
     Each view stands for a stretch of one shot, and these stretches tile the video.
     """
@@ -61,13 +77,13 @@ class Regions:
     sampled_frames: NDArray[np.int64]  # [N, S]: their numbers
     boxes_xyxy: NDArray[np.float32]  # [N, K, 4], 0 to 1 of the upright picture
     embeddings: NDArray[np.float16]  # [N, K, D], unit length
-    shift: NDArray[np.float32]  # [N, K]; a phrase's logit is (dot + shift) * scale
-    scale: NDArray[np.float32]  # [N, K]
+    logit_gain: NDArray[np.float32]  # [N, K]
+    logit_bias: NDArray[np.float32]  # [N, K]
     kinds: NDArray[np.float32]  # [N, K, kinds]: the best logit among each kind's names
     colours: NDArray[np.float16]  # [N, K, zones, colours]: shares of the pixels
     frame_features: NDArray[np.float16]  # [N, D]
     aspects: NDArray[np.float32]  # [N]: the picture's width over its height
-    views: Views | None = None  # None where the bundle has no SigLIP 2
+    views: Views | None = None  # None until the view model has run, and for imported regions
 
     def __len__(self) -> int:
         return len(self.times_s)
@@ -82,6 +98,17 @@ class Regions:
     def join(parts: Sequence["Regions"]) -> "Regions":
         views = [part.views for part in parts if part.views]
         return Regions(**_concatenated(parts), views=Views.join(views) if views else None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(N, K)."""
+        frames, count = self.logit_gain.shape
+        return frames, count
+
+    def logits(self, texts: Floats) -> Floats:
+        """[N, K, T]: how well each region matches each of the detector's [T, D] text embeddings."""
+        products = self.embeddings.astype(np.float32) @ texts.T
+        return products * self.logit_gain[..., None] + self.logit_bias[..., None]
 
     @property
     def edges_s(self) -> NDArray[np.float64]:

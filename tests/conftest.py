@@ -51,11 +51,13 @@ def bikes():
 
 @pytest.fixture(scope="session")
 def bikes_regions(models, bikes):
-    from grounding.extractors.owlvit.detection import detect
+    from grounding.extractors.extraction import extract_in_process
     from grounding.regions import Regions
+    from grounding.video.values import Sampling
     from tests.footage import sample
 
-    return Regions.join([detect(models.detector, chunk) for chunk in sample(bikes, 240, 2)[0]])
+    chunks, engines = sample(bikes, 240, 2)[0], (models.detector, models.viewer)
+    return Regions.join(list(extract_in_process(chunks, Sampling(240, 2), *engines)))
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def overlaps_along(
     scene: Scene, answer: TrueTube, span: Span, path: Indices
 ) -> tuple[float, float]:
     """`path` names one region for each frame of the span."""
-    chosen = np.zeros(scene.regions.shift.shape)
+    chosen = np.zeros(scene.regions.shape)
     chosen[span.frames, path] = 1
     scores = Scores(np.zeros((1, 1)), np.array([[span]], float), chosen, chosen, greedy=True)
     return overlaps_of(scene, answer, scores)

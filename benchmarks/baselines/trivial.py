@@ -13,7 +13,7 @@ from grounding.training.examples import Scene
 def guess(scenes: Sequence[Scene], when: Literal["random", "whole", "true"]) -> Floats:
     rng, rows = np.random.default_rng(0), []
     for scene in scenes:
-        frames, count = scene.regions.shift.shape
+        frames, count = scene.regions.shape
         for _, answer in each_sentence(scene):
             span = {
                 "random": Span.around(*rng.uniform(0, frames, 2), frames),

@@ -153,7 +153,7 @@ class _Moving(LabelledScenes):
         except (OSError, KeyError, ValueError, IndexError) as error:
             raise InputError(
                 f"{file} must hold times_s [N], and rgb and flow [N, "
-                f"{regions.shift.shape[1]}, D]: {error}"
+                f"{regions.shape[1]}, D]: {error}"
             ) from error
         return replace(scene, regions=replace(regions, embeddings=joined))
 

@@ -19,10 +19,8 @@ from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.errors import GroundingError, InputError, NoGpuEngineError
-from grounding.stgrn.evidence.training_free import TrainingFree
-from grounding.stgrn.grounder import Trained
+from grounding.stgrn.grounder import Grounder, StgrnEngines
 
-Grounder = TrainingFree | Trained
 _FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH)
 log = logging.getLogger(__name__)
 
@@ -62,9 +60,11 @@ def load_models(
         ):
             raise InputError("PyTorch has no CUDA support")
         open_graph = graph_opener(bundle, engine, threads, checked=True)
-        grounder: Grounder = TrainingFree()
+        grounder = Grounder()
         if not training_free:
-            grounder = Trained(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
+            grounder = Grounder(
+                StgrnEngines(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
+            )
         models = Models(open_graph("detector"), open_graph("views"), grounder, engine, reason)
         if models.is_on_gpu:
             check_tubes(models)

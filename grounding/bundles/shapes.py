@@ -18,13 +18,13 @@ from grounding.language.vocabulary import RESERVED_IDS
 from grounding.stgrn.config import LABELS, ModelConfig
 from grounding.stgrn.graph.edges import NO_EDGE, REACH
 from grounding.stgrn.graph.windows import WINDOW_FRAMES
-from grounding.stgrn.grounder import SENTENCE_BATCH
 from grounding.stgrn.inputs import (
     FRAME_EVIDENCE,
     FRAME_FEATURES,
     REGION_FEATURES,
     region_evidence_width,
 )
+from grounding.stgrn.steps import SENTENCE_BATCH
 from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
 Size = Literal["smallest", "usual", "largest"]

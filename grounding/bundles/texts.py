@@ -15,6 +15,7 @@ from grounding.engines.base import Engine
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.extractors.owlvit.detection import TEXT_BATCH, PhraseEncoder
 from grounding.extractors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
+from grounding.extractors.siglip.identity import LOGIT_SCALE
 from grounding.io.files import cache_folder
 from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
 
@@ -42,15 +43,15 @@ def load_text_encoders(
             on_progress,
         )
 
-    return TextEncoders(
-        cached("text", _phrase_encoder, TEXT_BATCH),
-        cached("sentences", _view_encoder, SENTENCE_TEXTS),
-    )
+    phrases = cached("text", _phrase_encoder, TEXT_BATCH)
+    return TextEncoders(phrases, cached("sentences", _view_encoder, SENTENCE_TEXTS), LOGIT_SCALE)
 
 
 def text_encoders(bundle: Bundle, text: Engine, sentences: Engine) -> TextEncoders:
     """On these engines, with no cache."""
-    return TextEncoders(_phrase_encoder(bundle, text), _view_encoder(bundle, sentences))
+    return TextEncoders(
+        _phrase_encoder(bundle, text), _view_encoder(bundle, sentences), LOGIT_SCALE
+    )
 
 
 def _phrase_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:

@@ -20,16 +20,12 @@ def demo(
 ) -> None:
     """Ask three sentences of a sample clip. One of them is not there."""
     start_logging(verbose)
-    from grounding.index.catalogue import FOLDER
-    from grounding.io.storage import Location
     from grounding.jobs.spec import make_spec
     from grounding.video.samples import sample_clip
 
     clip, index = str(sample_clip("bikes.mp4")), os.path.join(output, "index")
     run_and_show(make_spec(None, sources=[clip], sentences=SENTENCES, output=output, index=index))
     report(output)
-    # An earlier release's demo has its rows already, and no index.
-    served = ["--index", index] if (Location.parse(index) / FOLDER).exists() else [output]
     program = sys.argv[0] if os.path.basename(sys.argv[0]) == "grounding" else "grounding"
     print("\nTo ask your own sentences in a browser:")
-    print(plain(f"  {shlex.join([program, 'serve', *served])}"))
+    print(plain(f"  {shlex.join([program, 'serve', '--index', index])}"))

@@ -100,7 +100,8 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 
 def print_hits(hits: Sequence[dict[str, Any]]) -> None:
-    from grounding.results.pictures import CORNERS, clock, key_box, wall_clock
+    from grounding.io.times import clock, wall_clock
+    from grounding.results.pictures import CORNERS, key_box
 
     rows = []
     for hit in hits:

@@ -11,7 +11,7 @@ def explain(
     sentences: Annotated[list[str], Argument(metavar="SENTENCE...")],
     model: Annotated[
         str | None,
-        Option(metavar="BUNDLE", help="An old one may judge less. Default: the shipped."),
+        Option(metavar="BUNDLE", help="Default: the shipped."),
     ] = None,
     verbose: Verbose = False,
 ) -> None:
@@ -19,12 +19,12 @@ def explain(
     start_logging(verbose)
     from grounding.cli.displays import print_table
     from grounding.language import explaining
-    from grounding.query.models import has_views
+    from grounding.query.models import stored_manifest
     from grounding.query.queries import read_queries
 
-    with_views = has_views(model)
+    stored_manifest(model)  # every bundle reads sentences alike, but a wrong name is an error
     for query in read_queries(sentences, None):
         print(plain(query.sentence))
-        parts = explaining.explain(query.reading, has_views=with_views)
+        parts = explaining.explain(query.reading)
         print_table(("part", "read as", "judged by"), list(parts))
         print()

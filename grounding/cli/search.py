@@ -52,20 +52,23 @@ def search(
         raise InputError("--corrections are verdicts on sentences, so they cannot go with --like.")
     form = choose_format(form, output)
     from grounding.cli.displays import print_hits, step_display
-    from grounding.labels.files import CorrectionFiles
+    from grounding.query.example_files import read_example
     from grounding.query.filters import Filters
     from grounding.query.ignored import check_ignored
+    from grounding.query.learning.files import CorrectionFiles
+    from grounding.query.limits import read_limits
     from grounding.query.queries import read_queries
-    from grounding.query.request import read_example, read_limits
-    from grounding.query.searcher import Asked, Searcher
+    from grounding.query.searcher import Searcher, SentenceOrExample
+    from grounding.results.hits import hit_of
 
     filters = Filters.of(videos, since, until, zone)
     limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
     queries = read_queries(query, None) if query else []
-    asked: list[Asked] = [read.sentence for read in queries] or [read_example(like)]
+    asked: list[SentenceOrExample] = [read.sentence for read in queries] or [read_example(like)]
     searcher = Searcher(index, model, step_display, CorrectionFiles(corrections))
-    check_ignored(queries, has_views=searcher.has_views, strict=False)
-    hits = [hit for item in asked for hit in searcher.hits(item, filters=filters, **limits)]
+    check_ignored(queries, strict=False)
+    found = [tube for item in asked for tube in searcher.search(item, filters=filters, **limits)]
+    hits = [hit_of(*tube) for tube in found]
     if corrections:
         searcher.verdicts().note_unasked(read.sentence for read in queries)
     if form is not Format.TABLE:
@@ -75,4 +78,4 @@ def search(
         print_hits(hits)
         print()
     searched = sum(map(filters.takes, searcher.videos().values()))
-    print(f"{len(hits):,} hits from a search of {searched:,} videos.")
+    print(f"{len(hits):,} hit{'s' * (len(hits) != 1)} from a search of {searched:,} videos.")

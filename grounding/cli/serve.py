@@ -12,7 +12,7 @@ from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import InputError
 
 if TYPE_CHECKING:
-    from grounding.labels.files import CorrectionFiles
+    from grounding.query.learning.files import CorrectionFiles
     from grounding.review.sources import IndexSource
 
 
@@ -39,8 +39,8 @@ def serve(
     """Search an index, or review a job's hits, in a browser."""
     start_logging(verbose)
     from grounding.io.storage import Location
-    from grounding.labels.files import CorrectionFiles
-    from grounding.labels.store import VerdictStore
+    from grounding.labels.store import LabelStore
+    from grounding.query.learning.files import CorrectionFiles
     from grounding.results.folder import OutputFolder
     from grounding.review.guard import Access
     from grounding.review.listening import listen, page_address, serve_forever
@@ -56,9 +56,7 @@ def serve(
     if folder and corrections:
         raise InputError("--corrections is for --index: a job's output already has its answers.")
     job = OutputFolder.of_job(folder) if folder else None
-    store = VerdictStore(
-        Location.parse(labels) if labels else Location.parse(place) / "labels.jsonl"
-    )
+    store = LabelStore(Location.parse(labels) if labels else Location.parse(place) / "labels.jsonl")
     files = CorrectionFiles(corrections, marks=store.file)
     with listen(host, port) as listener:
         hits = OutputSource(job, source or []) if job else _warm_index(place, model, files)

@@ -86,12 +86,12 @@ def region_provider(config: "TrainingConfig") -> "RegionProvider":
     from grounding.bundles.texts import load_text_encoders
     from grounding.choices import EngineName
     from grounding.cli.displays import job_display, step_display
-    from grounding.jobs.indexing import Indexer
+    from grounding.jobs.indexing import JobIndexer
     from grounding.query.models import choose_model
     from grounding.training.sources import RegionProvider
 
     model = cache(lambda: choose_model(config.regions.bundle, EngineName.AUTO, step_display))
     return RegionProvider(
-        lambda *request: Indexer(model(), job_display, address=config.regions.address)(*request),
+        lambda *request: JobIndexer(model(), job_display, address=config.regions.address)(*request),
         cache(lambda: load_text_encoders(model().bundle)),
     )

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from grounding.engines.base import Engine
 from grounding.extractors.owlvit.detection import detect
@@ -20,15 +20,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def look(
+def extract(
     chunks: Iterable[FrameChunk],
     sampling: Sampling,
     detect_stage: DetectStage,
-    embed_stage: EmbedStage | None,
+    embed_stage: EmbedStage,
 ) -> Iterator[Regions]:
-    if embed_stage is None:
-        yield from detect_stage(chunks)
-        return
     detected = _with_results(chunks, detect_stage)
     for (_, regions), views in _with_results(
         detected, lambda pairs: embed_stage(view_batch(*pair, sampling) for pair in pairs)
@@ -36,16 +33,16 @@ def look(
         yield replace(regions, views=views)
 
 
-def look_in_process(
+def extract_in_process(
     chunks: Iterable[FrameChunk],
     sampling: Sampling,
     detector: Engine,
-    viewer: Engine | None,
+    viewer: Engine,
     stored: DetectStage | None = None,
 ) -> Iterator[Regions]:
     """`stored` gives the regions in place of the detector."""
-    embed_stage: Any = viewer and partial(map, partial(embed, viewer))
-    return look(chunks, sampling, stored or partial(map, partial(detect, detector)), embed_stage)
+    embed_stage = partial(map, partial(embed, viewer))
+    return extract(chunks, sampling, stored or partial(map, partial(detect, detector)), embed_stage)
 
 
 def _with_results(

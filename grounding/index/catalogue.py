@@ -13,7 +13,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from grounding.index.store import RegionIndex
+from grounding.index.store import IndexEntry, RegionIndex
 from grounding.io.parquet_log import ParquetLog
 from grounding.io.storage import Location
 from grounding.kinds import KINDS
@@ -28,7 +28,7 @@ _VIDEOS = pa.schema(
         ("written_ns", pa.int64()),
     ]
 )
-# A row is a stretch of one track in one window; see `search.summaries`.
+# A row is a stretch of one track in one window; see `summaries`.
 TRACKS = pa.schema(
     [
         ("summary", pa.string()),
@@ -67,7 +67,7 @@ class CatalogueVideo:
 class Catalogue:
     """Of one pair of models. `videos` is by address, and as of the last `refresh`."""
 
-    def __init__(self, index: Location, detector_hash: str, views_hash: str | None) -> None:
+    def __init__(self, index: Location, detector_hash: str, views_hash: str) -> None:
         folder = index / FOLDER / _short_hash((detector_hash, views_hash))
         self.tracks = ParquetLog(folder / "tracks", TRACKS)
         self.videos: dict[str, CatalogueVideo] = {}
@@ -142,6 +142,14 @@ class Catalogue:
 def catalogue_of(index: RegionIndex) -> Catalogue:
     assert isinstance(index.folder, Location)  # a job's private index has none
     return Catalogue(index.folder, index.detector_hash, index.views_hash)
+
+
+def entry_of(index: RegionIndex, video: CatalogueVideo) -> IndexEntry:
+    """Of a listed video, at whichever preset it was indexed."""
+    entry = replace(index, sampling=video.sampling).find(video.entry_hash)
+    if entry is None or entry.lacks_views:
+        raise FileNotFoundError("its entry in the index is missing or damaged")
+    return entry
 
 
 @cache

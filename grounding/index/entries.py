@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load, save
 
 from grounding.errors import GroundingError
+from grounding.extractors.owlvit.logits import with_shift_and_scale
 from grounding.regions import Regions, Views, arrays_of
 from grounding.video.values import VideoFacts
 
@@ -88,7 +89,9 @@ class Entry:
 
 def write_chunk(folder: Place, values: Regions | Views) -> Chunk:
     """It is named by its content, so two workers that write one entry spoil nothing."""
-    data = save({name: np.ascontiguousarray(v) for name, v in arrays_of(values).items()})
+    arrays = arrays_of(values)
+    arrays = with_shift_and_scale(arrays) if isinstance(values, Regions) else arrays
+    data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
     digest = hashlib.sha256(data).hexdigest()
     _write(folder / _chunk_name(digest), data)
     return Chunk(sha256=digest, span_s=(values.covers_s[0, 0], values.covers_s[-1, 1]))

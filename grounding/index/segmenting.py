@@ -1,4 +1,4 @@
-"""Looking at a video segment by segment, and committing each, whoever runs the models."""
+"""Extracting a video segment by segment, and committing each, whoever runs the models."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,24 +9,28 @@ from grounding.regions import Regions
 from grounding.video.sampling import Sampler
 from grounding.video.values import FrameChunk
 
-Look = Callable[[Iterable[FrameChunk]], Iterable[Regions]]
+ExtractChunks = Callable[[Iterable[FrameChunk]], Iterable[Regions]]
 
 
-def look_at_span(sampler: Sampler, store: SegmentStore, look: Look) -> None:
+def extract_span(sampler: Sampler, store: SegmentStore, extract: ExtractChunks) -> None:
     """The sampler has a span. If no frame falls in that, there is nothing to commit."""
-    for segment in _segments(sampler, store, look, {}, size=None):
+    for segment in _segments(sampler, store, extract, {}, size=None):
         store.commit(segment)
 
 
-def look_through(
-    sampler: Sampler, store: SegmentStore, look: Look, committed: Mapping[int, Segment], size: int
+def extract_whole(
+    sampler: Sampler,
+    store: SegmentStore,
+    extract: ExtractChunks,
+    committed: Mapping[int, Segment],
+    size: int,
 ) -> None:
-    """Read the whole video and seal its entry. Committed segments are decoded but not looked at.
+    """Read the whole video and seal its entry. Committed segments are decoded but not extracted.
 
     `size` is the number of chunks in a segment.
     """
     segments = {}
-    for segment in _segments(sampler, store, look, committed, size):
+    for segment in _segments(sampler, store, extract, committed, size):
         segments[number := store.number(segment.start)] = segment
         if segment.end and segment is not committed.get(number):
             store.commit(segment)
@@ -37,7 +41,7 @@ def look_through(
 def _segments(
     sampler: Sampler,
     store: SegmentStore,
-    look: Look,
+    extract: ExtractChunks,
     committed: Mapping[int, Segment],
     size: int | None,
 ) -> Iterator[Segment]:
@@ -62,7 +66,7 @@ def _segments(
         limits = [n for n in committed if n > first] + (
             [(first // size + 1) * size] if size else []
         )
-        written = store.write(look(until(min(limits, default=math.inf))))
+        written = store.write(extract(until(min(limits, default=math.inf))))
         yield Segment(
             start=start,
             end=upcoming.seam if upcoming else sampler.end,

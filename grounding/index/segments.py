@@ -56,7 +56,6 @@ class SegmentStore:
         content_hash = entry.content_hash if entry else content_hash
         self._regions = index.regions_folder(content_hash)
         self._views = index.views_folder(content_hash)
-        self._records = self._views or self._regions
 
     def committed(self) -> dict[int, Segment]:
         """By the number of their first chunk."""
@@ -67,7 +66,7 @@ class SegmentStore:
         return self.sampling.chunk_of(seam.time_s)
 
     def file_of(self, segment: Segment) -> Place:
-        return self._records / f"segment-{self.number(segment.start):06}.json"
+        return self._views / f"segment-{self.number(segment.start):06}.json"
 
     def write(self, chunks: Iterable[Regions]) -> Written:
         """These files count for nothing until a record lists them."""
@@ -77,8 +76,8 @@ class SegmentStore:
             joined = Regions.join(held)
             if self.entry is None:
                 regions.append(write_chunk(self._regions, joined))
-            if self._views and joined.views:
-                views.append(write_chunk(self._views, joined.views))
+            assert joined.views is not None
+            views.append(write_chunk(self._views, joined.views))
             held.clear()
 
         for chunk in chunks:
@@ -108,10 +107,9 @@ class SegmentStore:
         )
         regions = _record(facts, [chunk for s, _ in chain for chunk in s.written.regions])
         regions.frame_offsets = [offset for s, offset in chain for _ in s.written.regions]
-        if self._views:  # first, so that the entry is never seen without them
-            views = _record(facts, [chunk for s, _ in chain for chunk in s.written.views])
-            views.of_regions = self.of_regions or regions.digest
-            write_record(self._views / ENTRY, views)
+        views = _record(facts, [chunk for s, _ in chain for chunk in s.written.views])
+        views.of_regions = self.of_regions or regions.digest
+        write_record(self._views / ENTRY, views)  # first, so the entry is never seen without them
         if self.entry is None:
             write_record(self._regions / ENTRY, regions)
         list(parallel_map(delete_record, self._record_files()))
@@ -128,8 +126,8 @@ class SegmentStore:
         return chain
 
     def _record_files(self) -> list[Place]:
-        names = filter(_RECORD_NAME.fullmatch, list_names(self._records))
-        return [self._records / name for name in names]
+        names = filter(_RECORD_NAME.fullmatch, list_names(self._views))
+        return [self._views / name for name in names]
 
 
 def _record(facts: VideoFacts, chunks: list[Chunk]) -> EntryRecord:

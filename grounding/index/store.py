@@ -2,18 +2,21 @@
 
 Each model has its own entry for a video. An entry is a folder of time chunks and an `entry.json`,
 which is written last. Its name comes from the video's content and the model's settings, never from
-a path. `segments` writes entries; this reads them.
+a path. `indexer` makes entries; this reads them.
 """
 
 import hashlib
 import json
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
+from grounding.extractors.owlvit.logits import with_gain_and_bias
 from grounding.index.entries import ENTRY, FORMAT_VERSION, DamagedEntryError, Entry, Place
 from grounding.regions import Regions, Views
 from grounding.video.content import SAMPLE_HASH_LENGTH
@@ -29,11 +32,20 @@ class IndexEntry:
     facts: VideoFacts
     regions: Entry
     views: Entry | None
-    lacks_views: bool  # the bundle has SigLIP 2, and the index does not have its part yet
+
+    @property
+    def lacks_views(self) -> bool:
+        """The first release stored regions alone. The indexer adds their views."""
+        return self.views is None
+
+    def checked(self) -> Self:
+        """Read all of it, which raises `DamagedEntryError` at any damage."""
+        deque(self.chunks(), maxlen=0)
+        return self
 
     def is_whole(self) -> bool:
         try:
-            return not self.lacks_views and sum(map(len, self.chunks())) > 0
+            return not self.checked().lacks_views
         except (DamagedEntryError, OSError):
             return False
 
@@ -80,18 +92,16 @@ class RegionIndex:
     folder: Place
     sampling: Sampling
     detector_hash: str
-    views_hash: str | None  # None where the bundle has no SigLIP 2
+    views_hash: str
 
     def find(self, content_hash: str) -> IndexEntry | None:
         regions = self._find_regions(content_hash)
         if regions is None:
             return None
-        folder = self.views_folder(content_hash)
-        views = Entry.find(folder) if folder else None
+        views = Entry.find(self.views_folder(content_hash))
         if views and views.record.of_regions != regions.record.digest:
             views = None
-        lacks_views = bool(folder and not views)
-        return IndexEntry(content_hash, regions.record.facts, regions, views, lacks_views)
+        return IndexEntry(content_hash, regions.record.facts, regions, views)
 
     def seems_to_have(self, sample_hash: str) -> bool:
         """Is there a whole entry of a video with these samples? It serves estimates alone."""
@@ -102,9 +112,7 @@ class RegionIndex:
     def regions_folder(self, content_hash: str, version: int = FORMAT_VERSION) -> Place:
         return self._place(self._region_settings(), content_hash, version)
 
-    def views_folder(self, content_hash: str) -> Place | None:
-        if self.views_hash is None:
-            return None
+    def views_folder(self, content_hash: str) -> Place:
         own = [self.views_hash, self.sampling.view_every_s, self.sampling.crops]
         return self._place([*self._region_settings(), *own], content_hash, FORMAT_VERSION)
 
@@ -132,7 +140,7 @@ class RegionIndex:
 
 
 def _read_regions(entry: Entry, number: int) -> Regions:
-    regions, offsets = Regions(**entry.read(number)), entry.record.frame_offsets
-    frames = regions.sampled_frames
+    regions = Regions(**with_gain_and_bias(entry.read(number)), views=None)
+    frames, offsets = regions.sampled_frames, entry.record.frame_offsets
     offset = offsets[number] if offsets else 0
     return replace(regions, sampled_frames=np.where(frames < 0, frames, frames + offset))

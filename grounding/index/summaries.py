@@ -33,15 +33,16 @@ def summarise(name: str, chunks: Iterable[Regions]) -> pa.Table:
 
 
 def _rows(regions: Regions) -> list[dict[str, Any]]:
-    tracks, count = track_regions(regions), regions.shift.shape[1]
-    views = link_views(regions, regions.views, tracks) if regions.views else None
+    tracks, count = track_regions(regions), regions.shape[1]
+    assert regions.views is not None
+    views = link_views(regions, regions.views, tracks)
     frames, strength = np.arange(len(regions)).repeat(count), regions.objectness.ravel()
     born_s = -tracks.best(-np.broadcast_to(regions.times_s[:, None], tracks.ids.shape))
     turns = ((regions.times_s[:, None] - born_s) // _STRETCH_S).astype(np.int64)
     _, stretches = np.unique((tracks.ids * len(regions) + turns).ravel(), return_inverse=True)
     weights, sightings = sigmoid(strength) + 1e-9, np.bincount(stretches)
     clarity = np.bincount(stretches, weights * strength) / np.bincount(stretches, weights)
-    boxes, scale = regions.boxes_xyxy.reshape(-1, 4), regions.scale.ravel()
+    boxes, gain = regions.boxes_xyxy.reshape(-1, 4), regions.logit_gain.ravel()
     embeddings = regions.embeddings.reshape(len(frames), -1)
     duration_s = regions.covers_s[-1, 1] - regions.covers_s[0, 0]
     most = _ROWS + min(_ROWS_A_SECOND * duration_s, len(regions))
@@ -51,18 +52,18 @@ def _rows(regions: Regions) -> list[dict[str, Any]]:
     for stretch in np.argsort(_BRIEF_PENALTY / sightings - clarity, kind="stable"):
         nodes = np.flatnonzero(stretches == stretch)
         shares = (weights[nodes] / weights[nodes].sum()).astype(np.float32)
-        thing = (shares * scale[nodes]) @ embeddings[nodes].astype(np.float32)
-        view = np.zeros(0, np.float32)
-        if views:
-            of_frame = views.frames[views.at_frames.before[frames[nodes], 0]]
-            own = views.regions[views.at_regions.before.ravel()[nodes]]
-            own = np.where(views.at_regions.is_viewed.ravel()[nodes, None], own, of_frame)
-            view = shares @ (of_frame + own) / 2
+        thing = (shares * gain[nodes]) @ embeddings[nodes].astype(np.float32)
+        of_frame = views.frames[views.at_frames.before[frames[nodes], 0]]
+        own = views.regions[views.at_regions.before.ravel()[nodes]]
+        own = np.where(views.at_regions.is_viewed.ravel()[nodes, None], own, of_frame)
+        view = shares @ (of_frame + own) / 2
         span_s = [regions.covers_s[frames[nodes[0]], 0], regions.covers_s[frames[nodes[-1]], 1]]
         extent = [*boxes[nodes, :2].min(0), *boxes[nodes, 2:].max(0)]
-        look = view if views else thing
-        look, others = look / np.linalg.norm(look), kept.setdefault(tracks.ids.flat[nodes[0]], [])
-        if twin := next((row for other, row in others if other @ look > _ALIKE), None):
+        direction, others = (
+            view / np.linalg.norm(view),
+            kept.setdefault(tracks.ids.flat[nodes[0]], []),
+        )
+        if twin := next((row for other, row in others if other @ direction > _ALIKE), None):
             twin["span_s"], twin["extent"] = (
                 _both(twin["span_s"], span_s),
                 _both(twin["extent"], extent),
@@ -74,13 +75,13 @@ def _rows(regions: Regions) -> list[dict[str, Any]]:
                 "span_s": span_s,
                 "extent": extent,
                 "kinds": shares @ regions.kinds.reshape(len(frames), -1)[nodes],
-                "shift": shares @ (regions.shift.ravel() * scale)[nodes],
+                "shift": shares @ regions.logit_bias.ravel()[nodes],
                 "thing_length": np.linalg.norm(thing),
                 **_packed("thing", thing),
                 **_packed("view", view),
             }
             rows.append(row)
-            others.append((look, row))
+            others.append((direction, row))
     return rows
 
 
@@ -91,5 +92,4 @@ def _both(first: list[float], second: list[float]) -> list[float]:
 
 
 def _packed(name: str, vector: NDArray[np.float32]) -> dict[str, Any]:
-    data = quantise(vector).tobytes() if len(vector) else b""
-    return {name: data, f"{name}_step": np.abs(vector).max(initial=0) / 127}
+    return {name: quantise(vector).tobytes(), f"{name}_step": np.abs(vector).max() / 127}

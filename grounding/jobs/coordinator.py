@@ -14,19 +14,20 @@ import ray
 
 from grounding.choices import Decoder
 from grounding.errors import GroundingError, NoGpuEngineError
+from grounding.index.cataloguing import CatalogueWriter
+from grounding.index.indexer import Split
 from grounding.jobs.actors.messages import (
     ActorInfo,
     ActorReport,
     Failure,
     Outcome,
     SegmentResult,
-    Split,
     Work,
     WorkReport,
 )
 from grounding.jobs.actors.nodes import live_nodes, node_responds
 from grounding.jobs.actors.pools import ActorPools, PooledActor, stage_actors
-from grounding.jobs.cataloguing import Cataloguer
+from grounding.jobs.cataloguing import list_result
 from grounding.jobs.metrics import Metrics
 from grounding.jobs.planning.plan import TaskQuery
 from grounding.jobs.progress import Progress, ProgressTracker, VideoProgress
@@ -70,9 +71,9 @@ class Coordinator:
         metrics: Metrics,
         tracker: ProgressTracker,
         callbacks: Callbacks,
-        cataloguer: Cataloguer | None,
+        catalogue: CatalogueWriter | None,
     ) -> None:
-        self._cataloguer = cataloguer
+        self._catalogue = catalogue
         self._spec, self._pools, self._writer = spec, pools, writer
         self._metrics, self._tracker, self._callbacks = metrics, tracker, callbacks
         self._retries = RetryPolicy(spec.attempts)
@@ -134,7 +135,7 @@ class Coordinator:
             if now - asked_at > spec.worker_timeout_s and actor not in decoders:
                 reason = f"a {actor.role} actor gave no answer for {spec.worker_timeout_s:g} s"
                 self._note(f"{reason}, and is being replaced")
-                self._lose(actor, Failure("crew", reason))
+                self._lose(actor, Failure("lost_actor", reason))
 
     def _poll(self) -> None:
         self._polled_at = time.monotonic()
@@ -154,8 +155,8 @@ class Coordinator:
             others = on_card or self._spec.decoder is not Decoder.NVDEC
             if (work := self._waiting.take(handed_back=not on_card, others=others)) is None:
                 continue
-            if self._cataloguer:
-                work = replace(work, listed_hash=self._cataloguer.listed_hash(work.video))
+            if self._catalogue:
+                work = replace(work, listed_hash=self._catalogue.listed_hash(work.video))
             self._idle.remove(decoder)
             self._running[ticket := next(self._tickets)] = _Running(work, decoder, stages)
             stages[0].load += 1
@@ -230,8 +231,8 @@ class Coordinator:
             self._metrics.index.labels("hit" if outcome.from_index else "miss").inc()
         if outcome.note:
             self._note(outcome.note)
-        if self._cataloguer:
-            self._cataloguer.add(outcome)
+        if self._catalogue:
+            list_result(self._catalogue, outcome)
         self._finish(work.video, outcome.rows, was_decoded=outcome.decoder is not None)
 
     def _why(self, decoder: Decoder) -> str:
@@ -262,7 +263,7 @@ class Coordinator:
         log.info("lost a %s actor: %s", actor.role, cause)
         # Ray's memory monitor picks its victim from the whole node.
         if isinstance(error, ray.exceptions.OutOfMemoryError):
-            self._lose(actor, Failure("crew", "the node ran out of memory"))
+            self._lose(actor, Failure("lost_actor", "the node ran out of memory"))
         else:
             self._lose(actor, Failure("crash", "its process died"))
 
@@ -291,12 +292,12 @@ class Coordinator:
                 self._note(
                     f"{video.id} is decoded on the CPU, since NVDEC failed: {failure.message}"
                 )
-            self._metrics.retries.labels("nvdec").inc()
+            self._metrics.count_retry("nvdec")
             self._waiting.retry(replace(work, on_cpu=True))
             return
         nodes = {actor.node for actor in (running.decoder, *running.stages)}
-        if failure.kind == "crew":
-            failure = Failure("crew", failure.message.partition("\n")[0])
+        if failure.kind == "lost_actor":
+            failure = Failure("lost_actor", failure.message.partition("\n")[0])
             self._drop_dead(running.stages)
         rows = self._retries.on_failure(video, failure, nodes, live_nodes(), work.span)
         if failure.kind == "storage" and video.location.is_gone():
@@ -308,7 +309,7 @@ class Coordinator:
         elif rows and all(map(node_responds, nodes)):
             self._finish(video, rows, was_decoded=False)
         else:
-            self._metrics.retries.labels(failure.kind).inc()
+            self._metrics.count_retry(failure.kind)
             self._waiting.retry(work)
 
     def _drop_dead(self, stages: list[PooledActor]) -> None:
@@ -346,8 +347,8 @@ class Coordinator:
 
     def _commit(self) -> None:
         with self._metrics.stage_seconds.labels("write").time():
-            if self._cataloguer:  # first, since a video with a row is not done again
-                self._cataloguer.commit()
+            if self._catalogue:  # first, since a video with a row is not done again
+                self._catalogue.commit()
             self._writer.commit()
         self._committed_at = time.monotonic()
 

@@ -1,26 +1,22 @@
 """A job's corrections: read before it starts, and learnt by its driver."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from grounding.bundles.loading import graph_opener
-from grounding.choices import EngineName
 from grounding.engines.base import Engine
-from grounding.extractors.extraction import look_in_process
-from grounding.index.store import StoredRegions
+from grounding.index.local import LocalIndexer
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import JobSpec
-from grounding.labels.verdicts import Verdicts, digest_of, read_verdicts
-from grounding.query.learning.learner import PinsByVideo, learn_sentences
-from grounding.query.learning.sources import source_videos
+from grounding.query.learning.learner import JudgedByVideo, learn_sentences
+from grounding.query.learning.verdicts import Verdicts, digest_of, read_verdicts
+from grounding.query.learning.videos import source_videos
 from grounding.query.models import ChosenModel
-from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.video.values import FrameChunk
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +43,7 @@ class JobCorrections:
 
     def learn(
         self, encoded: Sequence[EncodedSentence]
-    ) -> tuple[list[EncodedSentence], PinsByVideo]:
+    ) -> tuple[list[EncodedSentence], JudgedByVideo]:
         learnt = learn_sentences(
             self.sentences, encoded, self.verdicts, self.model.grounder_on_cpu()
         )
@@ -64,19 +60,16 @@ def job_corrections(
         return
 
     @cache
-    def engines() -> tuple[Engine, Engine | None]:
+    def engines() -> tuple[Engine, Engine]:
         log.warning(
             "labelled videos that are not in an index are looked at first, on this machine's CPU. "
             "To spare that, run `grounding index` on them and give the job that --index"
         )
-        open_graph = graph_opener(model.bundle, EngineName.ONNX_CPU)
-        has_views = model.bundle.manifest.view_model is not None
-        return open_graph("detector"), open_graph("views") if has_views else None
+        return model.image_models_on_cpu()
 
-    def look(chunks: Iterable[FrameChunk], stored: StoredRegions | None) -> Iterable[Regions]:
-        return look_in_process(chunks, model.sampling(spec.preset), *engines(), stored)
-
-    with source_videos(planner.listed, spec, model, look) as videos:
+    with tempfile.TemporaryDirectory() as scratch:
+        index = model.index(spec.index or scratch, spec.preset)
+        videos = source_videos(planner.listed, LocalIndexer(index, engines, spec.segment_s))
         sentences = [query.sentence for query in planner.queries]
         verdicts = read_verdicts(spec.corrections, videos, sentences)
         yield JobCorrections(verdicts, sentences, model, engines.cache_clear)

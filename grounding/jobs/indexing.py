@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from grounding.choices import TRAINING_FREE, EngineName, Preset
-from grounding.index.earlier import find_entry
-from grounding.index.hashes import StoredHashes
+from grounding.errors import VideoError
+from grounding.index.local import LocalIndexer
 from grounding.index.store import IndexEntry
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.jobs.job import Job
 from grounding.jobs.launch import JobDisplay
 from grounding.jobs.planning.plan import Planner
-from grounding.jobs.spec import make_spec
+from grounding.jobs.spec import SEGMENT_S, make_spec
 from grounding.query.models import ChosenModel
 
 
-class Indexer:
+class JobIndexer:
     def __init__(
         self, model: ChosenModel, display: JobDisplay, *, address: str | None = None
     ) -> None:
@@ -29,17 +29,13 @@ class Indexer:
     ) -> dict[Location, IndexEntry | str]:
         """Each video's regions, or the reason that it has none."""
         model = replace(self._model, training_free=True, stride=stride)
-        index = model.index(folder, preset)
+        local = LocalIndexer(model.index(folder, preset), model.image_models_on_cpu, SEGMENT_S)
 
         def find(video: Location) -> IndexEntry | str | None:
             try:
-                version = video.version()
-                with video.open() as file:
-                    content = StoredHashes(index.folder).content_of(video, version, file)
-                    stored = find_entry(index, content.hash, file)
-            except OSError as error:
-                return f"the file cannot be read ({error.strerror or error})"
-            return stored if stored and stored.is_whole() else None
+                return local.stored_entry(video)
+            except (OSError, VideoError) as error:
+                return f"the file cannot be read ({getattr(error, 'strerror', None) or error})"
 
         found = dict(zip(videos, parallel_map(find, videos), strict=True))
         missing = [video for video, stored in found.items() if stored is None]

@@ -13,9 +13,10 @@ from grounding import __version__
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import Decoder, EngineName, Keep
 from grounding.errors import InputError, Interrupted
+from grounding.index.cataloguing import CatalogueWriter
 from grounding.io.storage import Location
 from grounding.jobs.actors.messages import ActorInfo, ActorSettings, ModelSource
-from grounding.jobs.cataloguing import Cataloguer
+from grounding.jobs.cataloguing import follow_plan
 from grounding.jobs.cluster import connect
 from grounding.jobs.correcting import JobCorrections
 from grounding.jobs.metrics import Metrics
@@ -25,7 +26,7 @@ from grounding.jobs.planning.plan import JobPlan, Planner
 from grounding.jobs.progress import Progress, ProgressTracker
 from grounding.jobs.queue import WorkQueue
 from grounding.jobs.spec import JobSpec
-from grounding.query.learning.learner import PinsByVideo
+from grounding.query.learning.learner import JudgedByVideo
 from grounding.query.models import ChosenModel
 from grounding.query.tube_check import TubeCheck
 from grounding.results.folder import METRICS
@@ -84,14 +85,14 @@ class Job:
         self._engines: dict[str, str] = {}
         self._decoders: dict[str, str] = {}
         self._signal: int | None = None
-        self._cataloguer: Cataloguer | None = None
+        self._catalogue: CatalogueWriter | None = None
 
     def run(self) -> JobSummary:
         spec, metrics, lease = self._spec, self._metrics, self._lease
-        self._planner.check_model(self._model.hash)
+        self._planner.check_model(self._model)
         self._planner.check_corrections(self._corrections_used)
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
-            earlier_model = self._planner.check_model(self._model.hash)
+            earlier_model = self._planner.check_model(self._model)
             self._planner.check_corrections(self._corrections_used)
             plan = self._planner.plan()
             earlier = self._planner.folder.job() or {}
@@ -110,8 +111,8 @@ class Job:
                 log.warning("%s", describe_gone(plan.gone, prune=spec.prune))
             if spec.index:
                 index = self._model.index(spec.index, spec.preset)
-                self._cataloguer = Cataloguer(index, is_the_goal=spec.index_only)
-                self._cataloguer.follow(plan)
+                self._catalogue = CatalogueWriter(index, is_the_goal=spec.index_only)
+                follow_plan(self._catalogue, plan)
             self._writer.recover()
             self._writer.start(self._record())
             metrics.tubes.inc(self._writer.drop(plan.dropped))
@@ -126,8 +127,8 @@ class Job:
                 self._process(plan, tracker)
             with self._noting_signals():
                 self._writer.parts.merge_small_parts(lambda: self._signal is not None)
-                if self._cataloguer and not self._signal:
-                    self._cataloguer.finish()
+                if self._catalogue and not self._signal:
+                    self._catalogue.finish()
             drop_empty_folder(self._planner.folder.location)
             self._writer.write_file(METRICS, metrics.text())
             if self._signal:
@@ -152,9 +153,9 @@ class Job:
             encoded = self._encoded(plan, tracker.now([], Counter()))
         if self._signal:
             return
-        pins = PinsByVideo()
+        judged = JudgedByVideo()
         if self._corrections:
-            encoded, pins = self._corrections.learn(encoded)
+            encoded, judged = self._corrections.learn(encoded)
         with connect(spec.address) as environment, self._noting_signals():
             import ray  # only now: see `cluster`
 
@@ -169,7 +170,7 @@ class Job:
                 )
             pools = ActorPools(
                 spec.pools,
-                replace(self._settings(environment), pins=pins),
+                replace(self._settings(environment), judged=judged),
                 # Only a private Ray has an environment.
                 self._source(shares_machine=bool(environment), use_gpus=use_gpus),
                 ray.put(encoded),
@@ -193,7 +194,7 @@ class Job:
                 self._metrics,
                 tracker,
                 callbacks,
-                self._cataloguer,
+                self._catalogue,
             ).run()
 
     def _sample_index(self, plan: JobPlan, tracker: ProgressTracker) -> None:

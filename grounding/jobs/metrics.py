@@ -22,7 +22,8 @@ from grounding.results.schema import STATUSES
 _SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 ROLES = ("decode", "nvdec", "model", "link", "select")
-CAUSES = ("storage", "crew", "crash", "hang", "internal", "nvdec")
+_CAUSES = {kind: kind for kind in ("storage", "crash", "hang", "internal", "nvdec")}
+_CAUSES["lost_actor"] = "crew"  # the label is public, so it keeps the value that alerts match
 
 
 class Metrics:
@@ -57,7 +58,7 @@ class Metrics:
         self.busy_seconds = make(
             Counter, "actor_busy_seconds", "Time spent working", "stage", "node"
         )
-        self.retries = make(
+        self._retries = make(
             Counter, "retries", "Videos and segments that were tried again", "cause"
         )
         self.restarts = make(Counter, "actor_restarts", "Actors that were lost", "stage")
@@ -67,13 +68,16 @@ class Metrics:
         self.engine = make(Gauge, "engine_info", "1 for each engine in use", "engine")
         for metric, values in (
             (self.videos, STATUSES),
-            (self.retries, CAUSES),
+            (self._retries, _CAUSES.values()),
             (self.restarts, ROLES),
             (self.decoded, (Decoder.NVDEC, Decoder.PYAV)),
             (self.index, ("hit", "miss")),
         ):
             for value in values:  # so that a rate exists before the first event
                 metric.labels(value)
+
+    def count_retry(self, kind: str) -> None:
+        self._retries.labels(_CAUSES[kind]).inc()
 
     def count_video(self, row: Mapping[str, Any], tubes: int) -> None:
         self.videos.labels(row["status"]).inc()

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from grounding.jobs.actors.messages import Split, Work
+from grounding.index.indexer import Split
+from grounding.jobs.actors.messages import Work
 from grounding.video.finding import VideoFile
 from grounding.video.values import Sampling
 

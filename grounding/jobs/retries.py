@@ -17,7 +17,7 @@ _FAILURES = {
     "crash": ("decoder_crashed", "the decoder crashed on this file"),
     "hang": ("decoder_timeout", "the decoder hung on this file"),
     "storage": ("unreadable", "the file cannot be read"),
-    "crew": ("worker_crashed", "a worker died while on this video"),
+    "lost_actor": ("worker_crashed", "a worker died while on this video"),
     "internal": ("internal_error", "grounding has a fault that this video sets off"),
 }
 
@@ -45,12 +45,14 @@ class RetryPolicy:
             raise GroundingError(failure.message)
         if failure.kind in ("storage", "hang"):
             _check_source(video, failure.message)
-        earlier = self._failures[video.id, span, failure.kind == "crew"]
+        earlier = self._failures[video.id, span, failure.kind == "lost_actor"]
         earlier.append(nodes_used)
         # An attempt on a node that has died does not count. Ray may notice that late, so the
         # earlier attempts are checked again each time.
         counted = sum(all(node in nodes_alive for node in used) for used in earlier)
-        if counted < self._attempts * (_SHARED_ACTOR_ATTEMPTS if failure.kind == "crew" else 1):
+        if counted < self._attempts * (
+            _SHARED_ACTOR_ATTEMPTS if failure.kind == "lost_actor" else 1
+        ):
             return None
         code, words = _FAILURES[failure.kind]
         return failed_rows(video, code, f"{words} ({failure.message}; {counted} attempts)")

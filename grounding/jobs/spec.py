@@ -15,23 +15,16 @@ from grounding.choices import Decoder, EngineName, Keep, Preset
 from grounding.errors import InputError
 from grounding.io.storage import printable
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
+from grounding.query.limits import Fraction, TopK
 from grounding.results.folder import INDEXING
 from grounding.stgrn.tubes.joining import TubeLimits
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
+SEGMENT_S = 60.0
+
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Printable = BeforeValidator(lambda value: printable(value) if isinstance(value, str) else value)
 _Path = Annotated[str, _Printable]
 _SomePath = Annotated[str, Field(min_length=1), _Printable]
-
-
-def _count_or_all(value: Any) -> Any:
-    if value != "all" and not (str(value).isdecimal() and int(value) > 0):
-        raise ValueError(f'is {value!r}; it must be a whole number from 1, or "all"')
-    return value if value == "all" else int(value)
-
-
-TopK = Annotated[int | Literal["all"], BeforeValidator(_count_or_all)]
 
 
 class InlineQuery(StrictModel):
@@ -93,7 +86,7 @@ class JobSpec(StrictModel):
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     metrics_host: str = "127.0.0.1"
     pools: PoolSettings = PoolSettings()
-    segment_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60.0
+    segment_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = SEGMENT_S
     attempts: PositiveInt = 3
     decode_timeout_s: PositiveFloat = 120.0
     worker_timeout_s: PositiveFloat = 600.0

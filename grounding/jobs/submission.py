@@ -14,9 +14,9 @@ from grounding.errors import InputError
 from grounding.io.storage import Location
 from grounding.io.tables import read_text
 from grounding.jobs.cluster import use_token
+from grounding.jobs.planning.assignment import queries_of
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import check_ignored
-from grounding.query.queries import queries_of
 
 _ENTRYPOINT = "python -m grounding run --job job.json --address auto"
 _TIME_TO_COMMIT = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}  # Ray would kill a stopped job after 3 s
@@ -70,7 +70,7 @@ def _copied(file: Location, folder: Path) -> str:
 def submit(spec: JobSpec, address: str) -> str:
     """Queries, corrections and a list of videos travel with it. Other paths are the cluster's."""
     queries = queries_of(spec)
-    check_ignored(queries, has_views=True, strict=spec.strict)  # the cluster checks its bundle
+    check_ignored(queries, strict=spec.strict)  # the cluster checks its bundle
     values = spec.model_dump(mode="json") | {
         "sentences": [q.record() for q in queries],
         "queries": None,

@@ -1,45 +1,63 @@
-"""Files of verdicts that may change while an index is being searched."""
+"""A file of labels in any form: JSON Lines, or the export of a labelling tool."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 
 from grounding.errors import InputError
+from grounding.io.json_records import parse_json
 from grounding.io.storage import Location
-from grounding.labels.finder import VideoFinder
-from grounding.labels.reading import Label
-from grounding.labels.verdicts import Notes, Verdicts, read_corrections
+from grounding.io.tables import read_text
+from grounding.labels.cvat import read_cvat
+from grounding.labels.label_studio import is_label_studio, read_label_studio
+from grounding.labels.reading import BadRecords, Label, read_labels
+from grounding.labels.videos import FindVideo
 
 
-class CorrectionFiles:
-    """`marks` is where a review page saves verdicts. It need not exist, and has the last word."""
+def read_label_file(path: str, find: FindVideo, bad: BadRecords) -> list[Label]:
+    labels = read_tool_export(path, find, bad)
+    return list(read_labels(path, bad)) if labels is None else labels
 
-    def __init__(self, path: str | None = None, *, marks: Location | None = None) -> None:
-        given = [Location.parse(path)] if path else []
-        self._files = [file for file in given if file != marks] + ([marks] if marks else [])
-        if given and given[0] != marks and not given[0].exists():
-            raise InputError(f"cannot read the corrections {given[0]}: there is no such file.")
-        self._marks, self._notes = marks, Notes()
-        self._read: tuple[object, Verdicts] | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self._files)
+def read_tool_export(path: str, find: FindVideo, bad: BadRecords) -> list[Label] | None:
+    """The labels of CVAT or Label Studio. None if the file is from neither."""
+    file = Location.parse(path)
+    if file.info().is_folder:
+        files = [file / name for name in sorted(file.names()) if _is_export(name)]
+        found = [labels for f in files if (labels := _read(f, find, bad)) is not None]
+        if not found:
+            raise InputError(f"{file} is a folder with no export of CVAT or Label Studio in it.")
+        return [label for labels in found for label in labels]
+    return _read(file, find, bad)
 
-    def verdicts(self, videos: VideoFinder) -> Verdicts:
-        state = videos, [_version(file) for file in self._files]
-        if self._read is None or self._read[0] != state:
-            labels = [label for file in self._files for label in self._labels(file, videos)]
-            self._read = state, Verdicts(labels, videos, self._notes)
-        return self._read[1]
 
-    def _labels(self, file: Location, videos: VideoFinder) -> list[Label]:
-        if file != self._marks:
-            return read_corrections(str(file), videos, self._notes)
+def _is_export(name: str) -> bool:
+    return name.lower().endswith((".xml", ".zip", ".json")) and not name.endswith(".config.xml")
+
+
+def _read(file: Location, find: FindVideo, bad: BadRecords) -> list[Label] | None:
+    suffix = file.name.rpartition(".")[2].lower()
+    if suffix in ("xml", "zip"):
         try:
-            return read_corrections(str(file), videos, self._notes) if file.exists() else []
-        except InputError as error:  # the page's own file may hold other things so far
-            self._notes.say(str(error))
-            return []
+            return list(_cvat(file, find, bad))
+        except (OSError, zipfile.BadZipFile, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot read {file}: {cause}.") from error
+    value = None
+    if suffix == "json":
+        with suppress(ValueError):  # it may be JSON Lines, whose own reader names any fault
+            value = parse_json(read_text(file, quiet=True))
+    return list(read_label_studio(value, file.name, find, bad)) if is_label_studio(value) else None
 
 
-def _version(file: Location) -> object:
-    try:
-        return file.version()
-    except OSError:  # reading it says why
-        return None
+def _cvat(file: Location, find: FindVideo, bad: BadRecords) -> Iterator[Label]:
+    with file.open() as data:
+        if file.name.lower().endswith(".xml"):
+            yield from read_cvat(data, file.name, find, bad)
+            return
+        with zipfile.ZipFile(data) as archive:
+            if "annotations.xml" not in archive.namelist():
+                raise InputError(f'{file} has no annotations.xml. Export it as "CVAT for video".')
+            with archive.open("annotations.xml") as inner:
+                yield from read_cvat(inner, file.name, find, bad)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,11 @@ class Label:
 
     def boxes_at(self, times_s: Floats) -> Floats:
         return interpolate_boxes(self.boxes, times_s)
+
+
+def sentence_key(sentence: str) -> str:
+    """Case, spacing and a final full stop do not tell two sentences apart."""
+    return " ".join(normalize("NFKC", sentence).casefold().split()).rstrip(" .。")
 
 
 def default_group(sentence: str | None) -> str:
@@ -108,27 +114,36 @@ class _Record(BaseModel):
         return self
 
 
+def label_columns(file: Location) -> Columns:
+    return Columns(_COLUMNS, file.name)
+
+
+def read_label(line: str, where: str, columns: Columns) -> Label:
+    record = read_record(_Record, line, where, columns)
+    return Label(
+        id=record.id or where,
+        group=record.group or (default_group(record.sentence) if record.span_s else "absent"),
+        sentence=record.sentence,
+        video=(record.video or "").strip() or None,  # as a query file is read
+        range_s=(record.start_s or 0.0, np.inf if record.end_s is None else record.end_s),
+        span_s=record.span_s,
+        boxes=np.array(sorted(record.boxes or ()), float).reshape(-1, 5),
+        has_own_id=bool(record.id),
+    )
+
+
 def read_labels(path: str, bad: BadRecords) -> Iterator[Label]:
     file, seen = Location.parse(path), set[str]()
-    columns = Columns(_COLUMNS, file.name)
+    columns = label_columns(file)
     for where, line in read_lines(file):
         try:
-            record = read_record(_Record, line, where, columns)
+            label = read_label(line, where, columns)
         except InputError as error:
             bad.lines.append(str(error))
             continue
-        if (name := record.id or where) in seen:
-            bad.add(where, f'the id "{excerpt(name)}" is repeated')
+        if label.id in seen:
+            bad.add(where, f'the id "{excerpt(label.id)}" is repeated')
             continue
-        seen.add(name)
-        yield Label(
-            id=name,
-            group=record.group or (default_group(record.sentence) if record.span_s else "absent"),
-            sentence=record.sentence,
-            video=(record.video or "").strip() or None,  # as a query file is read
-            range_s=(record.start_s or 0.0, np.inf if record.end_s is None else record.end_s),
-            span_s=record.span_s,
-            boxes=np.array(sorted(record.boxes or ()), float).reshape(-1, 5),
-            has_own_id=bool(record.id),
-        )
+        seen.add(label.id)
+        yield label
     columns.warn_of_unused()

@@ -1,6 +1,7 @@
-"""What a reviewer said of hits, kept in a file of labels that may hold other lines too."""
+"""The labels that the review page saves, in a file that may hold other lines too."""
 
 import json
+import math
 import os
 import threading
 from collections.abc import Mapping
@@ -9,31 +10,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from grounding.errors import InputError
+from grounding.io.columns import Columns
 from grounding.io.storage import Location
+from grounding.labels.reading import Label, label_columns, read_label
 
 ID_PREFIX = "review-"
-KeyBox = tuple[float, float, float, float, float]  # time_s, x1, y1, x2, y2, in pixels
 _LOCK_WAIT_S = 10
 
 
-class Verdict(BaseModel):
-    """A label that speaks only of `start_s` to `end_s`: the rest of the video was not watched."""
-
-    model_config = ConfigDict(frozen=True)
-
-    id: str = Field(pattern=f"^{ID_PREFIX}")
-    video: str
-    sentence: str
-    start_s: float
-    end_s: float
-    span_s: tuple[float, float] | None  # None where the hit is wrong
-    boxes: list[KeyBox]  # of a wrong hit, what was mistaken for the thing
-
-
-class VerdictStore:
+class LabelStore:
     """The file is read for each call, so that editors and other servers may change it."""
 
     def __init__(self, file: Location) -> None:
@@ -43,23 +30,26 @@ class VerdictStore:
         self._lock = threading.Lock()
         self._read()
 
-    def verdicts(self) -> Mapping[str, Verdict]:
-        """By id."""
-        return {verdict.id: verdict for _, verdict in _lines(self._read()) if verdict}
+    def labels(self) -> Mapping[str, Label]:
+        """Return the page's own labels, keyed by their ids."""
+        return {label.id: label for _, label in _lines(self.file, self._read()) if label}
 
-    def put(self, verdict: Verdict) -> None:
+    def put(self, label: Label) -> None:
+        (start_s, end_s), boxes = label.range_s, label.boxes.tolist()
+        record = {"id": label.id, "video": label.video, "sentence": label.sentence}
+        watched = {"start_s": start_s, "end_s": end_s, "span_s": label.span_s, "boxes": boxes}
         # Escaped to ASCII, which suits whichever 8-bit encoding the other lines have.
-        self._replace(verdict.id, json.dumps(verdict.model_dump()).encode() + b"\n")
+        self._replace(label.id, json.dumps(record | watched).encode() + b"\n")
 
-    def remove(self, verdict_id: str) -> None:
-        self._replace(verdict_id, b"")
+    def remove(self, label_id: str) -> None:
+        self._replace(label_id, b"")
 
-    def _replace(self, verdict_id: str, new_line: bytes) -> None:
+    def _replace(self, label_id: str, new_line: bytes) -> None:
         path, is_local = Path(self.file.path), self.file.is_local
         lock = path.with_name(f".{path.name}.lock")
         with self._lock, FileLock(lock, _LOCK_WAIT_S) if is_local else nullcontext():
-            lines = _lines(self._read())
-            kept = b"".join(line for line, old in lines if not old or old.id != verdict_id)
+            lines = _lines(self.file, self._read())
+            kept = b"".join(line for line, old in lines if not old or old.id != label_id)
             if kept and not kept.endswith((b"\n", b"\r")):
                 kept += b"\n"
             mode = path.stat().st_mode if is_local and lines else None
@@ -81,12 +71,16 @@ class VerdictStore:
 
 
 @lru_cache(maxsize=1)
-def _lines(data: bytes) -> list[tuple[bytes, Verdict | None]]:
-    return [(line, _verdict(line)) for line in data.splitlines(keepends=True)]
+def _lines(file: Location, data: bytes) -> list[tuple[bytes, Label | None]]:
+    """Each line as it is, with its label if that is one of the page's."""
+    columns = label_columns(file)
+    return [(line, _own_label(line, columns)) for line in data.splitlines(keepends=True)]
 
 
-def _verdict(line: bytes) -> Verdict | None:
+def _own_label(line: bytes, columns: Columns) -> Label | None:
     try:
-        return Verdict.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
-    except ValidationError:
+        label = read_label(line.decode("utf-8-sig"), "", columns)
+    except (InputError, UnicodeError):
         return None
+    is_whole = label.video and label.sentence and math.isfinite(label.range_s[1])
+    return label if label.id.startswith(ID_PREFIX) and is_whole else None

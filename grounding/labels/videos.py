@@ -1,17 +1,13 @@
 """The videos that labels name. A labelling tool leaves out their times or their size."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from grounding.errors import GroundingError, InputError
 from grounding.geometry import Floats
 from grounding.io.storage import Location
-from grounding.results.folder import OutputFolder
 from grounding.video.reader import VideoReader
 
 
@@ -58,32 +54,5 @@ def in_folder(folder: Location) -> FindVideo:
                 name = "/".join(parts[count:])
                 break
         return LabelledVideo(name, folder / name)
-
-    return find
-
-
-def in_output(output: str, otherwise: FindVideo) -> FindVideo:
-    """The job's video with this id, or the only one whose path ends so."""
-
-    @cache
-    def by_file_name() -> dict[str, list[dict[str, Any]]]:
-        rows = defaultdict(list)
-        columns = ["video_id", "video", "fps", "width", "height"]
-        for row in OutputFolder.of_job(output).videos(columns).to_pylist():
-            rows[row["video"].rpartition("/")[2]].append(row)
-        return rows
-
-    def find(name: str) -> LabelledVideo:
-        namesakes = by_file_name().get(name.rpartition("/")[2], [])
-        rows = [row for row in namesakes if name in (row["video_id"], row["video"])] or [
-            row for row in namesakes if row["video"].endswith(f"/{name}")
-        ]
-        if len(rows) > 1:
-            raise InputError(f"the job has {len(rows)} videos called {name}")
-        if not rows or not rows[0]["fps"]:
-            return otherwise(name)
-        (row,) = rows
-        size_px = row["width"], row["height"]
-        return LabelledVideo(row["video_id"], Location.parse(row["video"]), row["fps"], size_px)
 
     return find

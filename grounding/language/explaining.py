@@ -2,32 +2,24 @@
 
 from collections.abc import Iterator
 
-from grounding.language.meaning import Motion, interpret, is_geometric, layout_of
+from grounding.language.meaning import Motion, interpret, layout_of
 from grounding.language.values import Clause, Phrase, Reading, Relation
 
 
-def ignored_words(reading: Reading, *, has_views: bool) -> list[str]:
-    words = list(reading.ignored)
-    for clause in () if has_views else reading.alternatives:
-        parse = clause.parse
-        if not reading.is_english:
-            return [token.word for token in parse.tokens]
-        words += [word for place in parse.places for word in place.text.split()]
-        words += [t.word for t in parse.tokens if t.is_verb and not is_geometric(t.lemma)]
-        words += [w for d in clause.denials if not d.relation for w in ("not", *d.words.split())]
-    return list(dict.fromkeys(words))
+def ignored_words(reading: Reading) -> list[str]:
+    return list(dict.fromkeys(reading.ignored))
 
 
-def explain(reading: Reading, *, has_views: bool) -> Iterator[tuple[str, str, str]]:
+def explain(reading: Reading) -> Iterator[tuple[str, str, str]]:
     """Each part of the sentence: what it is, its words, and what judges it."""
     for number, clause in enumerate(reading.alternatives):
         if number:
             yield "or", "", ""
         if reading.is_english:
             yield from _constraints(clause)
-        if has_views and not clause.is_anything:
+        if not clause.is_anything:
             yield "whole" if reading.is_english else "not English", clause.text, "views"
-    yield "ignored", ", ".join(ignored_words(reading, has_views=has_views)) or "nothing", ""
+    yield "ignored", ", ".join(ignored_words(reading)) or "nothing", ""
 
 
 def _constraints(clause: Clause) -> Iterator[tuple[str, str, str]]:

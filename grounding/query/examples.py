@@ -1,4 +1,4 @@
-"""A picture, or a thing in an indexed video, as a question: what else looks like it?"""
+"""A picture, or a thing in an indexed video, as the query of a search: what else looks like it?"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from grounding.engines.base import Engine
 from grounding.extractors.siglip.identity import VIEW_PX
 from grounding.geometry import Floats, area, iou, sigmoid
+from grounding.io.times import clock
 from grounding.query.first_stage import FirstStage
 from grounding.regions import Regions
 from grounding.stgrn.evidence.phrases import track_mean
@@ -35,16 +36,17 @@ class Like:
     box_px: tuple[float, float, float, float]
 
 
-class ExampleQuestion:
+class ExampleQuery:
     """A view says how a thing looks, and takes in its setting. The detector says what it is."""
 
-    def __init__(self, view: NDArray[Any], thing: NDArray[Any]) -> None:
+    id = "like"
+
+    def __init__(self, sentence: str, view: NDArray[Any], thing: NDArray[Any]) -> None:
+        self.sentence = sentence
         self._view, self._thing = _unit(view), _unit(thing)
 
     @classmethod
-    def of_picture(
-        cls, picture: Image.Image, detector: Engine, viewer: Engine
-    ) -> "ExampleQuestion":
+    def of_picture(cls, picture: Image.Image, detector: Engine, viewer: Engine) -> "ExampleQuery":
         """By its main thing: the clearest of its large regions."""
         pixels = _framed(picture)
         sizes_px = np.full((1, 2), _FRAME_PX, np.float32)
@@ -55,19 +57,22 @@ class ExampleQuestion:
             Image.fromarray(pixels).resize((VIEW_PX,) * 2, Image.Resampling.BILINEAR)
         )
         views = viewer.run({"pictures": square[None], "boxes_xyxy": boxes})
-        return cls(views["region_views"][0, main], found["embeddings"][0, main])
+        return cls("like the picture", views["region_views"][0, main], found["embeddings"][0, main])
 
     @classmethod
-    def of_box(cls, regions: Regions, time_s: float, box_xyxy: Floats) -> "ExampleQuestion":
+    def of_box(
+        cls, like: Like, regions: Regions, time_s: float, box_xyxy: Floats
+    ) -> "ExampleQuery":
         """By the view that its track has nearest to that time."""
         views, frame = link(regions).views, np.abs(regions.times_s - time_s).argmin()
-        assert views is not None
         region, at = iou(regions.boxes_xyxy[frame], box_xyxy).argmax(), views.at_regions
         nearer = at.after if at.weight[frame, region] > 0.5 else at.before
         view = views.regions[nearer[frame, region]]
         if not at.is_viewed[frame, region]:
             view = views.frames[views.at_frames.before[frame, 0]]
-        return cls(view, regions.embeddings[frame, region])
+        return cls(
+            f"like {like.video_id} at {clock(like.time_s)}", view, regions.embeddings[frame, region]
+        )
 
     def estimates(self, stage: FirstStage) -> Floats:
         things = stage.products("thing", self._thing) / stage.columns["thing_length"]
@@ -76,7 +81,6 @@ class ExampleQuestion:
     def tubes(self, window: Window, graph: Graph, ruled_out: tuple[Extent, ...]) -> list[Tube]:
         """The likest track of each shot."""
         views, regions = graph.views, graph.regions
-        assert views is not None
         looks = views.at_regions(views.regions @ self._view) * views.at_regions.is_viewed
         cosines = (looks + graph.embeddings @ self._thing) / 2
         merit = track_mean(graph, cosines + _CLARITY_WEIGHT * (regions.objectness - graph.part))

@@ -113,8 +113,7 @@ class FirstStage:
 
     def _hold(self, name: str, held: list[NDArray[np.float32]], batch: pa.RecordBatch) -> None:
         """Add the batch's vectors to `held`, and make a shard once there are enough."""
-        if not (data := b"".join(batch[name].to_pylist())):  # as in a bundle with no SigLIP 2
-            return
+        data = b"".join(batch[name].to_pylist())
         vectors = np.frombuffer(data, np.int8).reshape(len(batch), -1)
         held.append(vectors * batch[f"{name}_step"].to_numpy()[:, None])
         rows = 2 * _SHARD_BYTES // vectors.shape[1] // _BLOCK_ROWS * _BLOCK_ROWS

@@ -11,9 +11,9 @@ _SENTENCES_NAMED = 10
 log = logging.getLogger(__name__)
 
 
-def check_ignored(queries: Sequence[Query], *, has_views: bool, strict: bool) -> list[list[str]]:
+def check_ignored(queries: Sequence[Query], *, strict: bool) -> list[list[str]]:
     """Each query's ignored words. They are logged, or with `strict` refused."""
-    ignored = [ignored_words(query.reading, has_views=has_views) for query in queries]
+    ignored = [ignored_words(query.reading) for query in queries]
     lines = {
         query.sentence: describe_ignored(query.sentence, words)
         for query, words in zip(queries, ignored, strict=True)
@@ -24,11 +24,6 @@ def check_ignored(queries: Sequence[Query], *, has_views: bool, strict: bool) ->
         others = f" {len(lines) - 1:,} more sentences have such words." if len(lines) > 1 else ""
         raise InputError(
             f"{first.where}: {lines[first.sentence]}.{others} Reword it, or leave out --strict."
-        )
-    if not has_views:
-        log.warning(
-            "this bundle has no SigLIP 2, so it cannot judge actions, roles, places or other "
-            "languages. Export its checkpoint again to add that"
         )
     for line in list(lines.values())[:_SENTENCES_NAMED]:
         log.warning("%s", line)

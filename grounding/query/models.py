@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from grounding.bundles.default import StepDisplay, cached_bundle, default_recipe
 from grounding.bundles.fetching import fetch_bundle, fetch_manifest
-from grounding.bundles.loading import Grounder, graph_opener
-from grounding.bundles.manifest import Bundle, model_hashes
+from grounding.bundles.loading import graph_opener
+from grounding.bundles.manifest import Bundle, Manifest, model_hashes
 from grounding.bundles.recipe import CPU_FP32
 from grounding.choices import TRAINING_FREE, EngineName, Preset
+from grounding.engines.base import Engine
 from grounding.errors import InputError
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence.training_free import TrainingFree
-from grounding.stgrn.grounder import Trained
+from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
 
@@ -39,9 +39,14 @@ class ChosenModel:
 
     def grounder_on_cpu(self) -> Grounder:
         if (config := self.stgrn) is None:
-            return TrainingFree()
+            return Grounder()
         open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU, threads=1)
-        return Trained(config, open_graph("relations"), open_graph("stgrn"))
+        return Grounder(StgrnEngines(config, open_graph("relations"), open_graph("stgrn")))
+
+    def image_models_on_cpu(self) -> tuple[Engine, Engine]:
+        """The detector and the view model."""
+        open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU)
+        return open_graph("detector"), open_graph("views")
 
     def sampling(self, preset: Preset) -> Sampling:
         return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)
@@ -56,22 +61,19 @@ class ChosenModel:
         )
 
 
-def has_views(name: str | None) -> bool:
-    """Does that model have SigLIP 2? This reads no more than a manifest."""
-    if name is None or name == TRAINING_FREE:
-        return True
-    return fetch_manifest(_bundle_location(name)).view_model is not None
+def stored_manifest(name: str | None) -> Manifest | None:
+    """Of the bundle with this name, without fetching the rest. None for the default models."""
+    return fetch_manifest(_bundle_location(name)) if name and name != TRAINING_FREE else None
 
 
 def stored_index(name: str | None, folder: str, preset: Preset | None = None) -> RegionIndex:
-    """The index as that model would use it. This too reads no more than a manifest.
+    """The index as that model would use it. This reads no more than a manifest.
 
     A search names no preset, since the catalogue has each video's.
     """
     sampling = SAMPLINGS[preset or Preset.BALANCED]
-    if name is None or name == TRAINING_FREE:
+    if (manifest := stored_manifest(name)) is None:
         return RegionIndex(Location.parse(folder), sampling, *model_hashes(CPU_FP32.regions))
-    manifest = fetch_manifest(_bundle_location(name))
     if preset:
         sampling = sampling_of(preset, manifest.max_patches, manifest.model.stride)
     return RegionIndex(

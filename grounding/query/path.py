@@ -1,81 +1,110 @@
-"""The path of one video's regions through windows to tubes, whoever runs the stages."""
+"""The query path of one video: windows are retrieved, grounded, and refined into hits.
+
+A job and `ground()` retrieve every window, with `answer_video`. A search retrieves the likeliest,
+and gives them to the same `Answer`.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from grounding.bundles.loading import Grounder
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.stgrn.graph.linking import Graph, link
-from grounding.stgrn.graph.windows import TimeRange, Window, cut_windows
-from grounding.stgrn.grounder import Trained
-from grounding.stgrn.steps import SENTENCES_A_CALL, Asker
+from grounding.stgrn.graph.linking import link
+from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange, Window, cut_windows
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import Joiner, TubeLimits
-from grounding.stgrn.tubes.judged import Pins
+from grounding.stgrn.tubes.judged import Extent, JudgedHits
 from grounding.stgrn.tubes.values import Tube
 
-Question = tuple[Window, list[list[int]]]  # a window, and the numbers of its queries in batches
-# Gives the tubes of each query of each question, in order. It may read ahead, to keep actors busy.
-WindowSearch = Callable[[Iterable[Question]], Iterable[list[Tube]]]
+_SENTENCES_A_BATCH = 64  # one matrix product matches all their texts
+
+Batch = dict[int, tuple[Extent, ...]]  # the numbers of some sentences, each with its wrong hits
 
 
-def search_video(
+@dataclass(frozen=True, slots=True)
+class VideoQuery:
+    """What is particular to one sentence in one video."""
+
+    range_s: TimeRange = WHOLE_VIDEO
+    judged: JudgedHits = field(default_factory=JudgedHits)
+
+
+class WindowRequest(NamedTuple):
+    window: Window
+    batches: list[Batch]
+
+
+# Gives the tubes of each sentence of each request, in order. It may read ahead.
+GroundWindows = Callable[[Iterable[WindowRequest]], Iterable[list[Tube]]]
+
+
+class Answer:
+    """One query's hits in one video, from whichever of its windows have been grounded."""
+
+    def __init__(self, query: VideoQuery, limits: TubeLimits) -> None:
+        self._query, self._limits, self._joiner = query, limits, Joiner(limits)
+
+    def add(self, tubes: list[Tube], next_start_s: float) -> None:
+        """Take a window's tubes. Windows come in the order of time."""
+        self._joiner.add(tubes, next_start_s)
+
+    def tubes(self) -> list[Tube]:
+        """The model's own, best first."""
+        return self._joiner.finish()
+
+    def hits(self) -> list[Tube]:
+        """Those tubes as the verdicts leave them, best first."""
+        return self._query.judged.refine(self.tubes(), self._query.range_s, self._limits)
+
+
+def answer_video(
     chunks: Iterable[Regions],
-    ranges: Mapping[int, TimeRange],
-    search_windows: WindowSearch,
+    queries: Mapping[int, VideoQuery],
+    ground: GroundWindows,
     limits: TubeLimits,
-    pins: Mapping[int, Pins] | None = None,
 ) -> dict[int, list[Tube]]:
-    """Each query's tubes, best first; none if its range holds no frame, or verdicts leave none."""
-    groups: dict[TimeRange, list[int]] = defaultdict(list)
-    for query, range_s in ranges.items():
-        groups[range_s].append(query)
-    joiners = {query: Joiner(limits) for query in ranges}
-    asked: deque[tuple[int, float]] = deque()
+    """Each query's hits; none if its range holds no frame, or if verdicts leave none."""
+    by_range: dict[TimeRange, list[int]] = defaultdict(list)
+    for number, query in queries.items():
+        by_range[query.range_s].append(number)
+    answers = {number: Answer(query, limits) for number, query in queries.items()}
+    waiting: deque[tuple[Answer, float]] = deque()
 
-    def questions() -> Iterator[Question]:
-        for window in cut_windows(chunks, groups):
-            queries = groups[window.range_s]
-            asked.extend((query, window.next_start_s) for query in queries)
-            starts = range(0, len(queries), SENTENCES_A_CALL)
-            yield window, [queries[first : first + SENTENCES_A_CALL] for first in starts]
+    def requests() -> Iterator[WindowRequest]:
+        for window in cut_windows(chunks, by_range):
+            numbers = by_range[window.range_s]
+            waiting.extend((answers[number], window.next_start_s) for number in numbers)
+            batches = [
+                {n: queries[n].judged.wrong for n in numbers[first : first + _SENTENCES_A_BATCH]}
+                for first in range(0, len(numbers), _SENTENCES_A_BATCH)
+            ]
+            yield WindowRequest(window, batches)
 
-    for tubes in search_windows(questions()):
-        query, next_start_s = asked.popleft()
-        joiners[query].add(tubes, next_start_s)
-    found = {query: joiner.finish() for query, joiner in joiners.items()}
-    return found | {q: own.applied(found[q], ranges[q], limits) for q, own in (pins or {}).items()}
-
-
-def in_process(
-    grounder: Grounder, encoded: Sequence[EncodedSentence], limits: TubeLimits
-) -> WindowSearch:
-    ask = GraphAsker(grounder, limits)
-
-    def search_windows(questions: Iterable[Question]) -> Iterator[list[Tube]]:
-        for window, batches in questions:
-            sentences = ([encoded[number] for number in batch] for batch in batches)
-            yield from ask(window, link(window.regions), sentences)
-
-    return search_windows
+    for tubes in ground(requests()):
+        answer, next_start_s = waiting.popleft()
+        answer.add(tubes, next_start_s)
+    return {number: answer.hits() for number, answer in answers.items()}
 
 
-class GraphAsker:
-    """The evidence, STGRN and selection, one after another in this process."""
+def answer_in_process(
+    chunks: Iterable[Regions],
+    sentences: Sequence[EncodedSentence],
+    grounder: Grounder,
+    limits: TubeLimits,
+    queries: Sequence[VideoQuery] | None = None,
+) -> list[list[Tube]]:
+    """Each sentence's hits. By default, each is asked of the whole video with no verdicts."""
 
-    def __init__(self, grounder: Grounder, limits: TubeLimits) -> None:
-        self._stgrn = grounder if isinstance(grounder, Trained) else None
-        self._asker = Asker(self._stgrn.config if self._stgrn else None, limits)
+    def ground(requests: Iterable[WindowRequest]) -> Iterator[list[Tube]]:
+        for window, batches in requests:
+            asked = (sentences_of(batch, sentences) for batch in batches)
+            yield from grounder.tubes(window, link(window.regions), asked, limits)
 
-    def __call__(
-        self, window: Window, graph: Graph, batches: Iterable[Sequence[EncodedSentence]]
-    ) -> Iterator[list[Tube]]:
-        stgrn, asker, inputs = self._stgrn, self._asker, None
-        for batch in batches:
-            prepared, arrays = asker.prepare(graph, batch, window.range_s)
-            predicted = []
-            if stgrn and arrays:  # or else no sentence has a chance here
-                if inputs is None:
-                    labels = stgrn.label(inputs := asker.window_inputs(graph))
-                predicted = stgrn.predict(inputs, labels, arrays)
-            yield from asker.select(graph, prepared, predicted, window.range_s, window.is_only)
+    numbered = dict(enumerate(queries or [VideoQuery()] * len(sentences)))
+    return list(answer_video(chunks, numbered, ground, limits).values())
+
+
+def sentences_of(batch: Batch, sentences: Sequence[EncodedSentence]) -> list[EncodedSentence]:
+    return [replace(sentences[number], ruled_out=wrong) for number, wrong in batch.items()]

@@ -1,11 +1,10 @@
-"""A job's queries, from the command line or a file, and which of them each video is asked."""
+"""Queries, from the command line or a file."""
 
 import hashlib
 import json
 import math
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import time, timedelta
@@ -16,15 +15,12 @@ from grounding.io.excerpts import excerpt, shown
 from grounding.io.query_columns import QUERY_COLUMNS
 from grounding.io.storage import Location, printable
 from grounding.io.tables import TableRow, read_rows
-from grounding.jobs.spec import JobSpec
 from grounding.language.reading import read_sentence
 from grounding.language.values import Reading
 from grounding.stgrn.graph.windows import TimeRange
-from grounding.video.finding import SUFFIXES, VideoFile
-from grounding.video.names import VideoNames
+from grounding.video.finding import SUFFIXES
 
 MAX_QUERIES = 200_000
-MAX_QUERIES_OF_A_VIDEO = 5_000
 MAX_SENTENCE_CHARACTERS = 1_000
 _MAX_TIME_CHARACTERS = 100  # more digits could overflow to infinity
 _FILE_SUFFIXES = SUFFIXES | set(
@@ -52,11 +48,6 @@ class Query:
         }
 
 
-def queries_of(spec: JobSpec) -> list[Query]:
-    sentences = [query.model_dump() for query in spec.sentences]
-    return [] if spec.index_only else read_queries(sentences, spec.queries)
-
-
 def read_queries(sentences: Sequence[str | dict[str, Any]], file: str | None) -> list[Query]:
     rows = [
         TableRow(f"query {number}", {"sentence": item} if isinstance(item, str) else item)
@@ -80,60 +71,6 @@ def read_queries(sentences: Sequence[str | dict[str, Any]], file: str | None) ->
         if first is not query and _text(row, "id"):  # with no id, a repeat is the same query
             raise InputError(f'{row.where} repeats the id "{excerpt(query.id)}" of {first.where}.')
     return list(queries.values())
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Asked:
-    """A chain of lists of queries. The videos of a folder share one, however many they are."""
-
-    numbers: list[int]
-    count: int  # in the whole chain
-    rest: "_Asked | None" = None
-
-
-class Assignment:
-    """The numbers of the queries that each video is asked."""
-
-    def __init__(self, queries: Sequence[Query], names: VideoNames) -> None:
-        by_name: dict[str | None, list[int]] = defaultdict(list)
-        for number, query in enumerate(queries):
-            by_name[query.video].append(number)
-        self._everywhere = _ask(by_name[None], None)
-        self._own: dict[str, _Asked] = {}
-        for name, numbers in by_name.items():
-            if name is None:
-                continue
-            longer: dict[_Asked, _Asked] = {}
-            for video_id in names.matching(name, queries[numbers[0]].where):
-                before = self._own.get(video_id, self._everywhere)
-                if before not in longer:
-                    longer[before] = _ask(numbers, before, video_id)
-                self._own[video_id] = longer[before]
-
-    def asks(self, video: VideoFile) -> bool:
-        return self.count(video) > 0
-
-    def count(self, video: VideoFile) -> int:
-        return self._own.get(video.id, self._everywhere).count
-
-    def of(self, video: VideoFile) -> list[int]:
-        numbers = []
-        asked: _Asked | None = self._own.get(video.id, self._everywhere)
-        while asked:
-            numbers += asked.numbers
-            asked = asked.rest
-        return sorted(numbers)
-
-
-def _ask(numbers: list[int], before: _Asked | None, video_id: str | None = None) -> _Asked:
-    count = len(numbers) + (before.count if before else 0)
-    if count > MAX_QUERIES_OF_A_VIDEO:
-        which = f" ({video_id})" if video_id else ""
-        raise InputError(
-            f"{count:,} queries are asked of one video{which}; the limit is "
-            f"{MAX_QUERIES_OF_A_VIDEO:,}. Split them over several jobs that share an --index."
-        )
-    return _Asked(numbers, count, before)
 
 
 def _query(row: TableRow) -> Query:

@@ -5,14 +5,13 @@ import threading
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 import numpy as np
 from PIL import Image
 
 from grounding.bundles.default import StepDisplay
-from grounding.bundles.loading import Grounder, graph_opener
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
 from grounding.engines.base import Engine
@@ -20,29 +19,32 @@ from grounding.errors import InputError
 from grounding.index.catalogue import FOLDER, CatalogueVideo, catalogue_of
 from grounding.index.entries import DamagedEntryError
 from grounding.io.storage import Location
-from grounding.labels.files import CorrectionFiles
-from grounding.labels.finder import VideoFinder, catalogued
-from grounding.labels.verdicts import Notes, Verdict, Verdicts
-from grounding.query.examples import ExampleQuestion, Like
+from grounding.io.times import clock
+from grounding.labels.matching import VideoMatcher
+from grounding.query.examples import ExampleQuery, Like
 from grounding.query.filters import NO_FILTERS, Filters
+from grounding.query.learning.files import CorrectionFiles
 from grounding.query.learning.learner import Learner
+from grounding.query.learning.verdicts import Notes, Verdict, Verdicts
+from grounding.query.learning.videos import IndexedVideo, catalogued
 from grounding.query.models import ChosenModel, choose_model, stored_index
 from grounding.query.queries import read_queries
-from grounding.query.retrieval import Inquiry, WarmIndex
-from grounding.query.sentences import SentenceQuestion
-from grounding.results.hits import Hit, hit_of
-from grounding.results.pictures import clock
+from grounding.query.retrieval import Retriever
+from grounding.query.search import FoundTube, SearchState
+from grounding.query.sentences import SentenceQuery
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 
-Asked = str | Like | Image.Image
-_REMEMBERED = 8  # questions whose work is kept
+SentenceOrExample = str | Like | Image.Image
+
+_REMEMBERED = 8  # searches whose work is kept
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class _Taught:
-    """A sentence's verdicts, as a key to the work that was done with them."""
+class _SentenceVerdicts:
+    """They compare by their digests, so they can be the key to the work that was done with them."""
 
     digests: tuple[str, ...]
     verdicts: list[Verdict] = field(compare=False)
@@ -61,18 +63,18 @@ class Searcher:
     ) -> None:
         self._model_name, self._display, self._lock = model, display, threading.RLock()
         self._index = stored_index(model, index)
-        self._catalogue, self.has_views = catalogue_of(self._index), bool(self._index.views_hash)
+        self._catalogue = catalogue_of(self._index)
         self._corrections = corrections or CorrectionFiles()
-        self._finder: tuple[object, VideoFinder] | None = None
+        self._matcher: tuple[object, VideoMatcher[IndexedVideo]] | None = None
         self._learner = lru_cache(_REMEMBERED)(self._new_learner)
-        self._inquiry = lru_cache(_REMEMBERED)(self._new_inquiry)
+        self._state = lru_cache(_REMEMBERED)(self._new_state)
         if not self._catalogue.exists():
             raise InputError(_why_empty(Location.parse(index)))
 
     def warm_up(self) -> None:
-        for encoder in filter(None, (self._encoders.phrases, self._encoders.views)):
+        for encoder in (self._encoders.phrases, self._encoders.views):
             encoder([uuid.uuid4().hex[:8]])  # one that is not in the cache of texts
-        self.hits("a person", limit=1)
+        self.search("a person", limit=1)
         for sentence in (verdicts := self.verdicts()).sentences:
             verdicts.on(sentence)  # which names those that match no video
 
@@ -80,88 +82,84 @@ class Searcher:
         """As the files have them now. By default, the searcher's own files."""
         with self._lock:
             videos = self.videos()
-            if self._finder is None or self._finder[0] is not videos:
+            if self._matcher is None or self._matcher[0] is not videos:
                 # A video that has been indexed at two places answers to both.
-                known = catalogued(
-                    self._index, [*videos.values(), *self._catalogue.videos.values()]
-                )
+                listed = [*videos.values(), *self._catalogue.videos.values()]
                 advice = "it must be in the index: run `grounding index` on it"
-                self._finder = videos, VideoFinder(known, advice=advice)
-            return (corrections or self._corrections).verdicts(self._finder[1])
+                self._matcher = videos, VideoMatcher(catalogued(self._index, listed), advice=advice)
+            return (corrections or self._corrections).verdicts(self._matcher[1])
 
     def videos(self) -> Mapping[str, CatalogueVideo]:
-        """By id."""
+        """Return the indexed videos, keyed by their ids."""
         with self._lock:
-            self._warm.refresh()
-            return self._warm.videos
+            self._retriever.refresh()
+            return self._retriever.videos
 
-    def hits(
+    def search(
         self,
-        query: Asked,
+        query: SentenceOrExample,
         *,
         limit: int,
         filters: Filters = NO_FILTERS,
         threshold: float = 0.5,
         top_k: int | Literal["all"] | None = None,
         corrections: CorrectionFiles | None = None,
-    ) -> list[Hit]:
+    ) -> list[FoundTube]:
         """Best first. A larger limit goes on from the work done for a smaller one.
 
         With no `top_k`, a video gives the best hit of each separate moment.
         """
-        limits = TubeLimits(None if top_k == "all" else top_k, threshold), top_k is None
+        limits, one_a_moment = TubeLimits(None if top_k == "all" else top_k, threshold), not top_k
         with self._lock:
             if isinstance(query, Image.Image):
-                question = ExampleQuestion.of_picture(query, *self._image_models)
-                inquiry, names = Inquiry(question, *limits), ("like", "like the picture")
+                example = ExampleQuery.of_picture(query, *self._image_models)
+                state = SearchState(self._retriever, example, limits, {}, one_a_moment=one_a_moment)
             else:
-                taught = self._taught(query, corrections or self._corrections)
-                inquiry, names = self._inquiry(query, *limits, taught)
+                verdicts = self._verdicts_on(query, corrections or self._corrections)
+                state = self._state(query, limits, one_a_moment, verdicts)
             # Only now: the vectors then fill the memory that loading the text models has freed.
             self._note_filters(filters)
-            findings = self._warm.search(inquiry, limit, filters)
+            findings = state.best(limit, filters)
         if not findings.is_complete and len(findings.tubes) < limit:
             log.warning("only the likeliest parts were searched; a larger limit searches more")
-        return [hit_of(found.video, *names, found.rank, found.tube) for found in findings.tubes]
+        return findings.tubes
 
-    def _taught(self, query: str | Like, corrections: CorrectionFiles) -> _Taught:
+    def _verdicts_on(self, query: str | Like, corrections: CorrectionFiles) -> _SentenceVerdicts:
         if isinstance(query, Like) or not corrections:
-            return _Taught((), [], Notes())
+            return _SentenceVerdicts((), [], Notes())
         self._learner(query)  # the text models are loaded before the vectors
         verdicts = self.verdicts(corrections)
         own = verdicts.on(query)
-        return _Taught(tuple(verdict.digest for verdict in own), own, verdicts.notes)
+        return _SentenceVerdicts(tuple(verdict.digest for verdict in own), own, verdicts.notes)
 
     def _new_learner(self, sentence: str) -> Learner:
         (read,) = read_queries([sentence], None)
         (encoded,) = encode_sentences([read.reading], self._encoders)
         return Learner(read.sentence, encoded, self._grounder)
 
-    def _new_inquiry(
-        self, query: str | Like, limits: TubeLimits, one_a_moment: bool, taught: _Taught
-    ) -> tuple[Inquiry, tuple[str, str]]:
-        """With its `query_id` and `sentence`."""
+    def _new_state(
+        self, query: str | Like, limits: TubeLimits, one_a_moment: bool, given: _SentenceVerdicts
+    ) -> SearchState:
+        state = partial(SearchState, self._retriever, one_a_moment=one_a_moment)
         if isinstance(query, Like):
-            words = f"like {query.video_id} at {clock(query.time_s)}"
-            return Inquiry(self._like(query), limits, one_a_moment), ("like", words)
+            return state(self._example(query), limits, {})
         (read,) = read_queries([query], None)
-        lesson = self._learner(query).learn(taught.verdicts, taught.notes)
-        question = SentenceQuestion(lesson.sentence, self._grounder, limits)
-        return Inquiry(question, limits, one_a_moment, lesson.pins), (read.id, read.sentence)
+        learnt = self._learner(query).learn(given.verdicts, given.notes)
+        sentence = SentenceQuery(read, learnt.sentence, self._grounder, limits)
+        return state(sentence, limits, learnt.judged)
 
-    def _like(self, like: Like) -> ExampleQuestion:
-        self._require_views()
+    def _example(self, like: Like) -> ExampleQuery:
         if (video := self.videos().get(like.video_id)) is None:
             raise InputError(f'the index has no video "{like.video_id}".')
         time_s = min(max(like.time_s, 0), video.facts.duration_s - 1e-3)
         try:
-            regions = self._warm.regions(video, time_s, time_s + 1e-3)
+            regions = self._retriever.regions(video, time_s, time_s + 1e-3)
         except (DamagedEntryError, FileNotFoundError) as error:
             raise InputError(
                 f"the index cannot give {video.id} at {clock(time_s)}: {error}"
             ) from error
         sides = np.array([video.facts.width, video.facts.height] * 2)
-        return ExampleQuestion.of_box(regions, time_s, np.array(like.box_px) / sides)
+        return ExampleQuery.of_box(like, regions, time_s, np.array(like.box_px) / sides)
 
     def _note_filters(self, filters: Filters) -> None:
         every = self.videos().values()
@@ -176,17 +174,13 @@ class Searcher:
         if undated := sum(filters.range_s(video) is None for video in videos):
             log.warning("%d videos do not say when they were recorded, and are left out", undated)
 
-    def _require_views(self) -> None:
-        if not self.has_views:
-            raise InputError("this bundle has no SigLIP 2, so it cannot search by example.")
-
     @cached_property
     def _model(self) -> ChosenModel:
         return choose_model(self._model_name, EngineName.ONNX_CPU, self._display)
 
     @cached_property
-    def _warm(self) -> WarmIndex:
-        return WarmIndex(self._index, self._catalogue, self._model.stride)
+    def _retriever(self) -> Retriever:
+        return Retriever(self._index, self._catalogue, self._model.stride)
 
     @cached_property
     def _encoders(self) -> TextEncoders:
@@ -198,15 +192,13 @@ class Searcher:
 
     @cached_property
     def _image_models(self) -> tuple[Engine, Engine]:
-        self._require_views()
-        open_graph = graph_opener(self._model.bundle, EngineName.ONNX_CPU)
-        return open_graph("detector"), open_graph("views")
+        return self._model.image_models_on_cpu()
 
 
 def _why_empty(index: Location) -> str:
     command = f"grounding index VIDEOS --index {index}"
     if (index / FOLDER).names():
-        return f"{index} was made with another detector. Name that bundle with --model."
+        return f"{index} was made with other models. Name them with --model, or run: {command}"
     if {"v1", "v2"} & set(index.names()):
         return f"{index} has no catalogue yet. Add one, from what it has already seen: {command}"
     return f"{index} holds no indexed video. Index some: {command}"

@@ -7,11 +7,10 @@ from grounding.bundles.manifest import Bundle
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName, Preset
 from grounding.errors import GroundingError
-from grounding.extractors.extraction import look_in_process
+from grounding.extractors.extraction import extract_in_process
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.stgrn.tubes.joining import TubeLimits, tube_iou
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.presets import SAMPLINGS
@@ -60,9 +59,8 @@ class TubeCheck:
 
 def _best_tubes(models: Models, sampling: Sampling, encoded: list[EncodedSentence]) -> list[Tube]:
     with sample_clip(_CLIP).open("rb") as file, VideoReader(file) as reader:
-        chunks = look_in_process(
+        chunks = extract_in_process(
             Sampler(reader, sampling), sampling, models.detector, models.viewer
         )
-        ranges = dict.fromkeys(range(len(encoded)), WHOLE_VIDEO)
-        found = search_video(chunks, ranges, in_process(models.grounder, encoded, _LIMITS), _LIMITS)
-    return [tubes[0] for tubes in found.values()]
+        found = answer_in_process(chunks, encoded, models.grounder, _LIMITS)
+    return [tubes[0] for tubes in found]

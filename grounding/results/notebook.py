@@ -10,8 +10,9 @@ import pyarrow as pa
 from grounding.errors import GroundingError
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
+from grounding.io.times import clock
 from grounding.results.hits import Hit
-from grounding.results.pictures import boxed_frames, clock, key_box
+from grounding.results.pictures import boxed_frames, key_box
 from grounding.results.schema import TUBES
 
 _MOST_SHOWN, _WIDTH_PX = 24, 400

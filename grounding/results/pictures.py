@@ -6,7 +6,6 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 from grounding.errors import GroundingError
 from grounding.io.ownership import foreign_file
 from grounding.io.storage import Location
+from grounding.io.times import clock, wall_clock
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit
 from grounding.video.picture import Display
@@ -29,16 +29,6 @@ _CAPTION_PX, _CAPTION_GREY = 64, 20
 SEEK_AFTER_S = 6.0  # to a frame that is nearer, decoding on is quicker
 _READERS = 4
 log = logging.getLogger(__name__)
-
-
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{hours}:{tenths / 10:04.1f}"
-
-
-def wall_clock(start_at: str) -> str:
-    return f"{datetime.fromisoformat(start_at):%Y-%m-%d %H:%M:%S}"
 
 
 def key_box(hit: Hit) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from grounding.errors import GroundingError
 from grounding.io.storage import printable
+from grounding.io.times import clock, wall_clock
 from grounding.results.clips import render_clip
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit, HitFilter, Ranking, as_hits, rows_without_boxes
 from grounding.results.locating import VideoLocator
-from grounding.results.pictures import boxed_frames, clock, key_box, wall_clock
+from grounding.results.pictures import boxed_frames, key_box
 from grounding.results.tally import tally_videos
 
 PAGE_SIGNATURE = "<!doctype html>.* · grounding</title>".encode()

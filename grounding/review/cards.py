@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from grounding.labels.store import Verdict
-from grounding.labels.verdicts import sentence_key
+from grounding.labels.reading import Label, sentence_key
 from grounding.results.hits import Hit
-from grounding.review.marks import Sighting, mark_of
+from grounding.review.marks import PageHit, mark_of
 from grounding.review.sources import IndexSource, Search, Source
 
 Card = dict[str, Any]
@@ -22,14 +21,14 @@ _LOOKED_FURTHER = 24  # hits, past those that the page has
 
 
 class Cards:
-    def __init__(self, source: Source, verdicts: Mapping[str, Verdict], search: Search) -> None:
+    def __init__(self, source: Source, verdicts: Mapping[str, Label], search: Search) -> None:
         self._source, self._verdicts, self._search = source, verdicts, search
         # Where marks are corrections, a search gives right hits as marked, and no wrong ones.
         self._learner = source if isinstance(source, IndexSource) and source.learns else None
         if search.like:
             self._learner = None
         key = sentence_key(search.q)
-        self._own = [v for v in verdicts.values() if sentence_key(v.sentence) == key]
+        self._own = [v for v in verdicts.values() if sentence_key(v.sentence or "") == key]
 
     def page(self, limit: int, video_id: str | None) -> tuple[list[Card], bool]:
         """And whether there may be more."""
@@ -70,12 +69,12 @@ class Cards:
 
     def _of_hit(self, hit: Hit) -> Card:
         # What is like a hit is judged by that hit's sentence.
-        sighting = Sighting.of(hit, self._search.q if self._search.like else hit["sentence"])
+        page_hit = PageHit.of(hit, self._search.q if self._search.like else hit["sentence"])
         if self._learner and hit["score"] == 1:
-            sighting.verdict_id = self._maker_of(sighting)
-        return self._card(sighting, hit)
+            page_hit.verdict_id = self._maker_of(page_hit)
+        return self._card(page_hit, hit)
 
-    def _maker_of(self, hit: Sighting) -> str | None:
+    def _maker_of(self, hit: PageHit) -> str | None:
         """The id of the verdict that this right hit comes from."""
         makers = [
             verdict
@@ -86,26 +85,28 @@ class Cards:
             and self._video_id(verdict) == hit.video_id
         ]
 
-        def distance(verdict: Verdict) -> float:
-            return float(np.abs(np.subtract(verdict.boxes[:1] or 0, hit.boxes[0])).sum())
+        def distance(verdict: Label) -> float:
+            return float(np.abs(np.subtract(verdict.boxes[:1].sum(0), hit.boxes[0])).sum())
 
         return min(makers, key=distance).id if makers else None
 
     def _wrong(self, video_id: str | None) -> Iterable[Card]:
         for verdict in self._own:
-            if verdict.span_s or not verdict.boxes:
+            if not verdict.is_wrong_hit:
                 continue
-            said = verdict.model_dump(include={"sentence", "start_s", "end_s", "boxes"})
+            start_s, end_s = verdict.range_s
+            said: Card = {"sentence": verdict.sentence, "start_s": start_s, "end_s": end_s}
+            said["boxes"] = verdict.boxes.tolist()
             name = self._video_id(verdict)
             if name and video_id in (None, name) and (video := self._source.video(name)):
                 facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
-                yield self._card(Sighting(video_id=name, verdict_id=verdict.id, **said), facts)
+                yield self._card(PageHit(video_id=name, verdict_id=verdict.id, **said), facts)
 
-    def _video_id(self, verdict: Verdict) -> str | None:
-        return self._learner.id_at(verdict.video, self._search) if self._learner else None
+    def _video_id(self, verdict: Label) -> str | None:
+        return self._learner.id_at(verdict.video or "", self._search) if self._learner else None
 
-    def _card(self, sighting: Sighting, facts: Mapping[str, Any]) -> Card:
-        verdict = self._verdicts.get(sighting.id)
+    def _card(self, page_hit: PageHit, facts: Mapping[str, Any]) -> Card:
+        verdict = self._verdicts.get(page_hit.id)
         mark = mark_of(verdict).model_dump() if verdict else None
         known = {key: facts[key] for key in _FACTS}
-        return sighting.model_dump() | known | {"id": sighting.id, "mark": mark}
+        return page_hit.model_dump() | known | {"id": page_hit.id, "mark": mark}

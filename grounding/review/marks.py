@@ -9,14 +9,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grounding.errors import InputError
 from grounding.geometry import interpolate
-from grounding.labels.store import ID_PREFIX, KeyBox, Verdict
+from grounding.labels.reading import Label, default_group
+from grounding.labels.store import ID_PREFIX
 from grounding.results.hits import Hit
 from grounding.results.pictures import CORNERS
+
+KeyBox = tuple[float, float, float, float, float]  # time_s, x1, y1, x2, y2, in pixels
 
 CONTEXT_S = 2.0  # the page plays this much on either side of a hit
 
 
-class Sighting(BaseModel):
+class PageHit(BaseModel):
     """What tells one hit from another. Its rank and score may change between searches."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -59,7 +62,8 @@ class Mark(BaseModel):
     span_s: tuple[float, float] | None = None  # of a right hit, if it was mended
 
 
-def verdict_of(hit: Sighting, mark: Mark, video: str, duration_s: float) -> Verdict:
+def label_of(hit: PageHit, mark: Mark, video: str, duration_s: float) -> Label:
+    """It speaks only of the time that was played: the rest of the video was not watched."""
     if not hit.sentence.strip():
         raise InputError("a label needs a sentence, and this search has none.")
     if not hit.start_s < min(hit.end_s, duration_s):
@@ -77,19 +81,19 @@ def verdict_of(hit: Sighting, mark: Mark, video: str, duration_s: float) -> Verd
         boxes = _boxes_within(boxes, first_s, last_s)
         start_s = max(min(start_s, first_s - CONTEXT_S), 0)
         end_s = min(max(end_s, last_s + CONTEXT_S), duration_s)
-    return Verdict(
+    return Label(
         id=hit.id,
-        video=video,
+        group=default_group(hit.sentence) if span_s else "absent",
         sentence=hit.sentence,
-        start_s=round(start_s, 3),
-        end_s=round(end_s, 3),
+        video=video,
+        range_s=(round(start_s, 3), round(end_s, 3)),
         span_s=span_s,
-        boxes=boxes,
+        boxes=np.array(boxes, float),
     )
 
 
-def mark_of(verdict: Verdict) -> Mark:
-    return Mark(answer="right" if verdict.span_s else "wrong", span_s=verdict.span_s)
+def mark_of(label: Label) -> Mark:
+    return Mark(answer="right" if label.span_s else "wrong", span_s=label.span_s)
 
 
 def _boxes_within(boxes: list[KeyBox], start_s: float, end_s: float) -> list[KeyBox]:

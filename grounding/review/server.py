@@ -15,10 +15,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import FileVersion, Location, printable
-from grounding.labels.store import VerdictStore
+from grounding.labels.store import LabelStore
 from grounding.review.cards import Cards
 from grounding.review.guard import Access, add_headers, guard
-from grounding.review.marks import CONTEXT_S, Mark, Sighting, mark_of, verdict_of
+from grounding.review.marks import CONTEXT_S, Mark, PageHit, label_of, mark_of
 from grounding.review.media import PIECE_S, Piece, frame_jpeg, h264_piece
 from grounding.review.sources import KnownVideo, Search, Source
 
@@ -39,7 +39,7 @@ class _HitsRequest(BaseModel):
 
 
 class _MarkRequest(BaseModel):
-    hit: Sighting
+    hit: PageHit
     mark: Mark | None  # None takes a mark back
 
 
@@ -50,7 +50,7 @@ class _Moment(BaseModel):
     at: float = Field(ge=0)
 
 
-def review_app(source: Source, store: VerdictStore, access: Access) -> web.Application:
+def review_app(source: Source, store: LabelStore, access: Access) -> web.Application:
     app = web.Application(
         middlewares=[guard(access), _errors_as_text], client_max_size=_LARGEST_REQUEST_BYTES
     )
@@ -75,7 +75,7 @@ def review_app(source: Source, store: VerdictStore, access: Access) -> web.Appli
 
 
 class _Routes:
-    def __init__(self, source: Source, store: VerdictStore) -> None:
+    def __init__(self, source: Source, store: LabelStore) -> None:
         self._source, self._store = source, store
         # Apart, so that a mark never waits for a search, nor playback for a page of pictures.
         self._searches, self._frames = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
@@ -134,15 +134,15 @@ class _Routes:
         return web.Response(body=piece.mp4, content_type="video/mp4", headers=headers)
 
     def _new_hits(self, asked: _HitsRequest) -> dict[str, Any]:
-        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        cards = Cards(self._source, self._store.labels(), asked.search)
         hits, has_more = cards.page(asked.limit, asked.video_id)
         return {"hits": [hit for hit in hits if hit["id"] not in asked.seen], "has_more": has_more}
 
     def _ranking(self, asked: _HitsRequest) -> dict[str, Any]:
-        cards = Cards(self._source, self._store.verdicts(), asked.search)
+        cards = Cards(self._source, self._store.labels(), asked.search)
         return cards.ranking(asked.limit, asked.seen)
 
-    def _save(self, hit: Sighting, mark: Mark | None) -> Mark | None:
+    def _save(self, hit: PageHit, mark: Mark | None) -> Mark | None:
         if mark is None:
             self._store.remove(hit.id)
             return None
@@ -151,8 +151,8 @@ class _Routes:
             address = str(self._source.locate(video))
         except (GroundingError, OSError):
             address = video.address
-        self._store.put(verdict := verdict_of(hit, mark, address, video.duration_s))
-        return mark_of(verdict)
+        self._store.put(label := label_of(hit, mark, address, video.duration_s))
+        return mark_of(label)
 
     def _video(self, video_id: str) -> KnownVideo:
         if (video := self._source.video(video_id)) is None:

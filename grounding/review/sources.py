@@ -1,7 +1,7 @@
 """Where the page's hits come from: an index, or a job's output."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,15 +9,15 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 
 from grounding.errors import GroundingError, InputError
-from grounding.index.catalogue import CatalogueVideo
 from grounding.io.excerpts import excerpt
 from grounding.io.storage import Location, printable
 from grounding.language.explaining import explain, ignored_words
 from grounding.language.reading import read_sentence
 from grounding.query.examples import Like
 from grounding.query.filters import Filters
+from grounding.query.searcher import Searcher
 from grounding.results.folder import OutputFolder
-from grounding.results.hits import Hit, HitFilter, best_hits, rows_without_boxes
+from grounding.results.hits import Hit, HitFilter, best_hits, hit_of, rows_without_boxes
 from grounding.results.locating import VideoLocator
 
 _THRESHOLD = 0.5
@@ -74,17 +74,6 @@ class Source(Protocol):
         """Raises `GroundingError` if the file is not at hand."""
 
 
-class Searcher(Protocol):
-    @property
-    def has_views(self) -> bool: ...
-
-    def hits(
-        self, query: str | Like, *, limit: int, filters: Filters, threshold: float
-    ) -> list[Hit]: ...
-
-    def videos(self) -> Mapping[str, CatalogueVideo]: ...
-
-
 class IndexSource:
     def __init__(self, name: str, searcher: Searcher, *, learns: bool = False) -> None:
         """`learns`: the searcher takes the page's marks as corrections."""
@@ -109,12 +98,13 @@ class IndexSource:
                 raise InputError("the example must be a box in one of the index's videos.")
             query = Like(search.like, search.at, search.box)
         filters = Filters.of(search.videos, search.since, search.until, search.zone)
-        return self._searcher.hits(
+        found = self._searcher.search(
             query,
             limit=limit,
             filters=replace(filters, video_id=video_id),
             threshold=search.threshold,
         )
+        return [hit_of(*tube) for tube in found]
 
     def id_at(self, address: str, search: Search) -> str | None:
         """Of the video at that place, if the search takes it in."""
@@ -124,7 +114,7 @@ class IndexSource:
         return name if name and Filters.of(search.videos).takes(self._videos[name]) else None
 
     def explain(self, sentence: str) -> Explanation:
-        return _explanation(sentence, has_views=self._searcher.has_views)
+        return _explanation(sentence)
 
     def video(self, video_id: str) -> KnownVideo | None:
         if video_id not in self._videos:  # a job may have added it
@@ -182,8 +172,8 @@ class OutputSource:
         return best_hits(self._folder, wanted, limit, with_spans=True).hits
 
     def explain(self, sentence: str) -> Explanation:
-        """An output does not say whether its model had views, but does say what it ignored."""
-        explanation, ignored = _explanation(sentence, has_views=False), self._ignored.get(sentence)
+        """With the words that the job ignored, which may have been an earlier release's."""
+        explanation, ignored = _explanation(sentence), self._ignored.get(sentence)
         return explanation if ignored is None else replace(explanation, ignored=ignored)
 
     def video(self, video_id: str) -> KnownVideo | None:
@@ -206,7 +196,7 @@ class OutputSource:
         return counts
 
 
-def _explanation(sentence: str, *, has_views: bool) -> Explanation:
+def _explanation(sentence: str) -> Explanation:
     reading = read_sentence(sentence)
-    parts = [part for part in explain(reading, has_views=has_views) if part[0] != "ignored"]
-    return Explanation(parts, ignored_words(reading, has_views=has_views))
+    parts = [part for part in explain(reading) if part[0] != "ignored"]
+    return Explanation(parts, ignored_words(reading))

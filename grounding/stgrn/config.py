@@ -68,7 +68,7 @@ class ModelConfig(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_empty_heads(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A model that has none is stored as the releases before score heads can read it."""
+        """Stored training runs are signed with a config that has no such key."""
         return {k: v for k, v in dump(self).items() if k != "score_heads" or self.score_heads}
 
 

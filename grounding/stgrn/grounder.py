@@ -1,87 +1,77 @@
-"""The ground stage: STGRN scores some sentences against a graph."""
+"""A model that grounds sentences in a window, with all of the steps called in this process."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 
 from grounding.engines.base import Arrays, Engine
-from grounding.language.vocabulary import Vocabulary
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence import training_free
 from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.stgrn.evidence.matcher import Matcher
-from grounding.stgrn.evidence.matching import compute_evidence
 from grounding.stgrn.graph.linking import Graph
-from grounding.stgrn.inputs import evidence_inputs, stack, window_inputs, word_inputs
-from grounding.stgrn.score_head import added_logits, added_weights
-from grounding.stgrn.tubes.spans import anchors
-from grounding.stgrn.tubes.values import Scores
-
-SENTENCE_BATCH = 8
+from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange, Window
+from grounding.stgrn.steps import Prepared, WindowSteps
+from grounding.stgrn.tubes.joining import TubeLimits
+from grounding.stgrn.tubes.values import Scores, Tube
 
 
 @dataclass(frozen=True, slots=True)
-class SentenceInputs:
-    arrays: Arrays
-    prior: Scores | None
+class StgrnEngines:
+    """STGRN's two graphs. `label` and `predict` do nothing but call them."""
 
-
-def sentence_inputs(
-    matcher: Matcher, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
-) -> SentenceInputs:
-    arrays = word_inputs(vocabulary.encode(encoded.parse), encoded)
-    if not config.evidence:
-        return SentenceInputs(arrays, None)
-    graph, evidence = matcher.graph, compute_evidence(matcher, encoded)
-    prior = training_free.score(graph, evidence, config.clip_widths)
-    arrays |= evidence_inputs(graph, encoded, evidence, prior, config)
-    # Only now, so that a score head changes none of STGRN's inputs.
-    if graph.views and (weights := added_weights(config.score_heads, encoded)):
-        added = added_logits(weights, graph.views, evidence.terms)
-        prior = replace(prior, presence=prior.presence + added)
-    return SentenceInputs(arrays, prior)
-
-
-def in_batches(items: Sequence[SentenceInputs]) -> list[Arrays]:
-    starts = range(0, len(items), SENTENCE_BATCH)
-    return [stack([item.arrays for item in items[n : n + SENTENCE_BATCH]]) for n in starts]
-
-
-def read_scores(
-    predicted: Sequence[Arrays], priors: Sequence[Scores | None], config: ModelConfig
-) -> list[Scores]:
-    """From STGRN's outputs for each batch, and the `prior` of each sentence in them."""
-    scores = []
-    for number, prior in enumerate(priors):
-        batch, row = divmod(number, SENTENCE_BATCH)
-        outputs = {name: values[row] for name, values in predicted[batch].items()}
-        region_logits = outputs["region_logits"]
-        # A model with evidence says which region and when. Whether the thing is there at all
-        # stays with the calibrated evidence and the score heads.
-        presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
-        ends = np.asarray(anchors(len(region_logits), config.clip_widths) - outputs["offsets"])
-        greedy = config.selection == "greedy"
-        scores.append(Scores(outputs["clip_logits"], ends, region_logits, presence, logic, greedy))
-    return scores
-
-
-class Trained:
-    """STGRN's two engines. `label` and `predict` do nothing but call them."""
-
-    def __init__(self, config: ModelConfig, relations: Engine, stgrn: Engine) -> None:
-        self.config, self._relations, self._stgrn = config, relations, stgrn
-        self.follows_tracks = config.evidence
+    config: ModelConfig
+    relations: Engine
+    stgrn: Engine
 
     def label(self, window: Arrays) -> Arrays:
-        return self._relations.run(window, ("labels",))
+        return self.relations.run(window, ("labels",))
 
     def predict(self, window: Arrays, labels: Arrays, batches: Sequence[Arrays]) -> list[Arrays]:
-        return [self._stgrn.run(window | labels | batch) for batch in batches]
+        return [self.stgrn.run(window | labels | batch) for batch in batches]
+
+
+class Grounder:
+    """With no engines, it gives the training-free answer."""
+
+    def __init__(self, engines: StgrnEngines | None = None) -> None:
+        self.engines, self.config = engines, engines.config if engines else None
+        self._steps = WindowSteps(self.config)
+        self.follows_tracks = self._steps.has_evidence
+
+    def tubes(
+        self,
+        window: Window,
+        graph: Graph,
+        batches: Iterable[Sequence[EncodedSentence]],
+        limits: TubeLimits,
+    ) -> Iterator[list[Tube]]:
+        """The tubes of each sentence of each batch, best first."""
+        range_s = window.range_s
+        for prepared, predicted in self._predict(graph, batches, range_s, limits.hopeless_below):
+            yield from self._steps.select(
+                graph, prepared, predicted, range_s, limits, is_only=window.is_only
+            )
 
     def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
-        config, matcher = self.config, Matcher(graph, sentences)
-        vocabulary, window = Vocabulary(config.vocabulary), stack([window_inputs(graph, config)])
-        items = [sentence_inputs(matcher, encoded, config, vocabulary) for encoded in sentences]
-        predicted = self.predict(window, self.label(window), in_batches(items))
-        return read_scores(predicted, [item.prior for item in items], config)
+        """What tubes are selected from, for callers that compare it with labels."""
+        ((prepared, predicted),) = self._predict(graph, [sentences], WHOLE_VIDEO, 0.0)
+        return self._steps.scores(prepared, predicted)
+
+    def _predict(
+        self,
+        graph: Graph,
+        batches: Iterable[Sequence[EncodedSentence]],
+        range_s: TimeRange,
+        hopeless_below: float,
+    ) -> Iterator[tuple[Prepared, list[Arrays]]]:
+        @cache  # once a window, and only if some sentence has a chance in it
+        def window_and_labels() -> tuple[Arrays, Arrays]:
+            assert self.engines is not None
+            inputs = self._steps.window_inputs(graph)
+            return inputs, self.engines.label(inputs)
+
+        for batch in batches:
+            prepared, arrays = self._steps.prepare(graph, batch, range_s, hopeless_below)
+            if self.engines and arrays:
+                yield prepared, self.engines.predict(*window_and_labels(), arrays)
+            else:
+                yield prepared, []

@@ -1,7 +1,10 @@
-"""The CPU's part of asking a window some sentences: all that comes before and after STGRN."""
+"""The steps around the network: from evidence to its inputs, and from its outputs to tubes.
+
+They know nothing of who calls them: `Grounder` in one process, or a job's link and select actors.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,14 +18,14 @@ from grounding.stgrn.evidence.matching import best_case, compute_evidence
 from grounding.stgrn.evidence.phrases import track_mean
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.graph.windows import TimeRange
-from grounding.stgrn.grounder import in_batches, read_scores, sentence_inputs
-from grounding.stgrn.inputs import stack, window_inputs
-from grounding.stgrn.score_head import added_weights
+from grounding.stgrn.inputs import evidence_inputs, stack, window_inputs, word_inputs
+from grounding.stgrn.score_head import head_adapter
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.stgrn.tubes.selection import Selector, track_tube
+from grounding.stgrn.tubes.spans import anchors
 from grounding.stgrn.tubes.values import Scores, Tube
 
-SENTENCES_A_CALL = 64
+SENTENCE_BATCH = 8  # in one call of the network
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,28 +36,37 @@ class Prepared:
     priors: list[Scores | None]  # for each of the others, the training-free answer if it has one
 
 
-class Asker:
-    def __init__(self, config: ModelConfig | None, limits: TubeLimits) -> None:
+class WindowSteps:
+    def __init__(self, config: ModelConfig | None) -> None:
         """`config` is STGRN's, or None where the training-free answer is final."""
-        self._config, self._limits = config, limits
-        self._vocabulary = Vocabulary(config.vocabulary if config else ())
-        self._has_evidence = config is None or config.evidence
+        self._config, self._vocabulary = config, Vocabulary(config.vocabulary if config else ())
+        self.has_evidence = config is None or config.evidence
 
     def window_inputs(self, graph: Graph) -> Arrays:
         return stack([window_inputs(graph, self._config)]) if self._config else {}
 
     def prepare(
-        self, graph: Graph, sentences: Sequence[EncodedSentence], range_s: TimeRange
+        self,
+        graph: Graph,
+        sentences: Sequence[EncodedSentence],
+        range_s: TimeRange,
+        hopeless_below: float,
     ) -> tuple[Prepared, list[Arrays]]:
-        """Also gives STGRN's inputs, in batches, for the sentences that may be found."""
+        """Also gives STGRN's inputs, in batches, for the sentences that can reach that score."""
         matcher = Matcher(graph, sentences)
-        hopeless = [self._hopeless(matcher, sentence, range_s) for sentence in sentences]
+        hopeless = [self._hopeless(matcher, s, range_s, hopeless_below) for s in sentences]
         rest = [s for s, tube in zip(sentences, hopeless, strict=True) if tube is None]
         if self._config is None:
             evidence = (compute_evidence(matcher, sentence) for sentence in rest)
             return Prepared(hopeless, [training_free.score(graph, e) for e in evidence]), []
         items = [sentence_inputs(matcher, s, self._config, self._vocabulary) for s in rest]
-        return Prepared(hopeless, [item.prior for item in items]), in_batches(items)
+        return Prepared(hopeless, [item.prior for item in items]), _in_batches(items)
+
+    def scores(self, prepared: Prepared, predicted: Sequence[Arrays]) -> list[Scores]:
+        """Of each sentence that is not hopeless."""
+        if self._config is None:
+            return list(filter(None, prepared.priors))
+        return _read_scores(predicted, prepared.priors, self._config)
 
     def select(
         self,
@@ -62,28 +74,71 @@ class Asker:
         prepared: Prepared,
         predicted: Sequence[Arrays],
         range_s: TimeRange,
+        limits: TubeLimits,
+        *,
         is_only: bool,
     ) -> list[list[Tube]]:
         """Each sentence's tubes, best first. `is_only` is the window's."""
-        config, limits, priors = self._config, self._limits, prepared.priors
-        scores = read_scores(predicted, priors, config) if config else list(filter(None, priors))
         found = []
-        if scores:
-            selector = Selector(graph, range_s=range_s, follow_tracks=self._has_evidence)
+        if scores := self.scores(prepared, predicted):
+            selector = Selector(graph, range_s=range_s, follow_tracks=self.has_evidence)
             most = limits.per_window(is_only=is_only)
             found = [selector.tubes(s, most=most, least_score=limits.least_score) for s in scores]
         return [[tube] if tube else found.pop(0) for tube in prepared.hopeless]
 
     def _hopeless(
-        self, matcher: Matcher, sentence: EncodedSentence, range_s: TimeRange
+        self, matcher: Matcher, sentence: EncodedSentence, range_s: TimeRange, below: float
     ) -> Tube | None:
-        if self._config and added_weights(self._config.score_heads, sentence):
+        if self._config and head_adapter(self._config.score_heads, sentence):
             return None  # a head can raise the score above the evidence's best case
-        bound = best_case(matcher, sentence) if self._has_evidence else None
-        if bound is None or bound[0].max() >= self._limits.hopeless_below:
+        bound = best_case(matcher, sentence) if self.has_evidence and below else None
+        if bound is None or bound[0].max() >= below:
             return None
         graph, (scores, identity) = matcher.graph, bound
-        track = graph.tracks.ids.flat[
-            (np.log(track_mean(graph, scores) + 1e-30) + identity).argmax()
-        ]
-        return track_tube(graph, int(track), scores, range_s)
+        merit = np.log(track_mean(graph, scores) + 1e-30) + identity
+        return track_tube(graph, int(graph.tracks.ids.flat[merit.argmax()]), scores, range_s)
+
+
+@dataclass(frozen=True, slots=True)
+class SentenceInputs:
+    arrays: Arrays
+    prior: Scores | None
+
+
+def sentence_inputs(
+    matcher: Matcher, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
+) -> SentenceInputs:
+    arrays = word_inputs(vocabulary.encode(encoded.parse), encoded)
+    if not config.evidence:
+        return SentenceInputs(arrays, None)
+    graph, evidence = matcher.graph, compute_evidence(matcher, encoded)
+    prior = training_free.score(graph, evidence, config.clip_widths)
+    arrays |= evidence_inputs(graph, encoded, evidence, prior, config)
+    # Only now, so that a score head changes none of STGRN's inputs.
+    if adapter := head_adapter(config.score_heads, encoded):
+        added = adapter.logits(graph) + adapter.of_terms(evidence.terms)
+        prior = replace(prior, presence=prior.presence + added)
+    return SentenceInputs(arrays, prior)
+
+
+def _in_batches(items: Sequence[SentenceInputs]) -> list[Arrays]:
+    starts = range(0, len(items), SENTENCE_BATCH)
+    return [stack([item.arrays for item in items[n : n + SENTENCE_BATCH]]) for n in starts]
+
+
+def _read_scores(
+    predicted: Sequence[Arrays], priors: Sequence[Scores | None], config: ModelConfig
+) -> list[Scores]:
+    """From STGRN's outputs for each batch, and the `prior` of each sentence in them."""
+    scores = []
+    for number, prior in enumerate(priors):
+        batch, row = divmod(number, SENTENCE_BATCH)
+        outputs = {name: values[row] for name, values in predicted[batch].items()}
+        region_logits = outputs["region_logits"]
+        # A model with evidence says which region and when. Whether the thing is there at all
+        # stays with the calibrated evidence and the score heads.
+        presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
+        ends = np.asarray(anchors(len(region_logits), config.clip_widths) - outputs["offsets"])
+        greedy = config.selection == "greedy"
+        scores.append(Scores(outputs["clip_logits"], ends, region_logits, presence, logic, greedy))
+    return scores

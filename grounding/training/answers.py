@@ -6,37 +6,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from grounding.labels.reading import Label
+from grounding.query.learning.examples import ScoredWindow
 from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.stgrn.graph.linking import Graph, link
-from grounding.stgrn.grounder import Trained
+from grounding.stgrn.graph.linking import link
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.stgrn.tubes.selection import Selector
-from grounding.stgrn.tubes.values import Scores, Tube
+from grounding.stgrn.tubes.values import Tube
 from grounding.training.evaluation.overlaps import PredictedTube, is_about
 from grounding.training.footage import LabelledClip
 
-TUBES_SEARCHED = 4  # for the one that a label's boxes are about
+_TUBES_SEARCHED = 4  # for the one that a label's boxes are about
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class ScoredLabel:
     """A label's sentence, scored against its clip."""
 
     clip: LabelledClip
     label: Label
     encoded: EncodedSentence
-    graph: Graph
-    selector: Selector
-    scores: Scores
+    window: ScoredWindow
 
     def tubes(self, most: int) -> list[PredictedTube]:
-        return [self._predicted(tube) for tube in self.selector.tubes(self.scores, most=most)]
+        _, selector, scores = self.window
+        return [self._predicted(tube) for tube in selector.tubes(scores, most=most)]
 
     def answer(self) -> PredictedTube:
         """The best tube; for a wrong hit, the best that is on its boxes, if there is one."""
         if not self.label.is_wrong_hit:
             return self.tubes(1)[0]
-        tubes = self.tubes(TUBES_SEARCHED)
+        tubes = self.tubes(_TUBES_SEARCHED)
         return next((tube for tube in tubes if is_about(self.label, tube)), tubes[0])
 
     def _predicted(self, tube: Tube) -> PredictedTube:
@@ -49,7 +49,7 @@ class Asked:
         )
 
 
-def ask(grounder: Trained, clips: Iterable[LabelledClip]) -> Iterator[Asked]:
+def score_labels(grounder: Grounder, clips: Iterable[LabelledClip]) -> Iterator[ScoredLabel]:
     """In the order of the clips' `labels`."""
     for clip in clips:
         graph = link(clip.regions())
@@ -57,4 +57,4 @@ def ask(grounder: Trained, clips: Iterable[LabelledClip]) -> Iterator[Asked]:
         sentences = [encoded for encoded, label in clip.sentences if label]
         scored = zip(clip.labels, sentences, grounder.score(graph, sentences), strict=True)
         for label, encoded, scores in scored:
-            yield Asked(clip, label, encoded, graph, selector, scores)
+            yield ScoredLabel(clip, label, encoded, ScoredWindow(graph, selector, scores))

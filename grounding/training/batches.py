@@ -12,8 +12,8 @@ from grounding.language.vocabulary import Vocabulary
 from grounding.regions import Regions
 from grounding.stgrn.config import NO_RELATION, ModelConfig
 from grounding.stgrn.evidence.matcher import Matcher
-from grounding.stgrn.grounder import sentence_inputs
 from grounding.stgrn.inputs import stack, window_inputs
+from grounding.stgrn.steps import sentence_inputs
 from grounding.stgrn.tubes.spans import anchors, relative_fit
 from grounding.stgrn.tubes.values import Scores
 from grounding.training.examples import Scene, TrueTube
@@ -87,7 +87,7 @@ def _targets(regions: Regions, answer: TrueTube | None, config: ModelConfig) -> 
     region_ious: Floats
     if answer is None:
         span, inside = np.zeros(2), np.ones(frames)
-        clip_ious, region_ious = np.zeros(clips.shape[:2]), np.zeros(regions.shift.shape)
+        clip_ious, region_ious = np.zeros(clips.shape[:2]), np.zeros(regions.shape)
     else:
         span = np.clip([answer.start, answer.end], 0, frames)
         shares = np.clip(np.minimum(places + 1, span[1]) - np.maximum(places, span[0]), 0, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats
-from grounding.training.answers import Asked
+from grounding.training.answers import ScoredLabel
 from grounding.training.evaluation.figures import Estimate, verdict
 from grounding.training.evaluation.overlaps import Protocol, overlaps
 from grounding.training.footage import LabelledClip
@@ -34,8 +34,8 @@ class Outcomes:
     tube_fit: Floats  # vIoU, or else tIoU; NaN where the label says only yes or no
 
     @classmethod
-    def of(cls, answered: Iterable[Asked]) -> "Outcomes":
-        return cls.of_rows([outcome_of(asked) for asked in answered])
+    def of(cls, answered: Iterable[ScoredLabel]) -> "Outcomes":
+        return cls.of_rows([outcome_of(scored) for scored in answered])
 
     @classmethod
     def of_rows(cls, rows: Sequence[tuple[float, ...]]) -> "Outcomes":
@@ -46,13 +46,13 @@ class Outcomes:
         return Outcomes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def outcome_of(asked: Asked) -> tuple[float, ...]:
-    label, guess, t_iou, v_iou, fit = asked.label, asked.answer(), np.nan, np.nan, np.nan
+def outcome_of(scored: ScoredLabel) -> tuple[float, ...]:
+    label, guess, t_iou, v_iou, fit = scored.label, scored.answer(), np.nan, np.nan, np.nan
     if label.span_s:
         t_iou, v_iou = overlaps(
             guess, label, Protocol.SAMPLED if label.fps else Protocol.KEY_FRAMES
         )
-    if asked.clip.shows_tube(label):
+    if scored.clip.shows_tube(label):
         fit = v_iou if len(label.boxes) else t_iou
     return label.span_s is not None, *verdict(guess, label), t_iou, v_iou, fit
 

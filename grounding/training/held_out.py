@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from grounding.bundles.loading import Grounder
 from grounding.errors import InputError
 from grounding.stgrn.checkpoint import load_checkpoint
-from grounding.stgrn.evidence.training_free import TrainingFree
-from grounding.training.answers import ask
+from grounding.stgrn.grounder import Grounder
+from grounding.training.answers import score_labels
 from grounding.training.config import TrainingConfig
 from grounding.training.evaluation.figures import summarise
 from grounding.training.evaluation.scoring import Evaluation, evaluate
@@ -43,11 +42,13 @@ def score_checkpoint(
         raise InputError(
             f"{checkpoint} was trained on regions of {model.config.appearance} features, not these."
         )
-    return evaluate({asked.label.id: asked.answer() for asked in ask(grounder, clips)}, labels)
+    return evaluate(
+        {scored.label.id: scored.answer() for scored in score_labels(grounder, clips)}, labels
+    )
 
 
 def _against_training_free(grounder: Grounder, group: str, scenes: list[Scene]) -> Evaluation:
-    trained, free = ({group: measure(g, scenes)} for g in (grounder, TrainingFree()))
+    trained, free = ({group: measure(g, scenes)} for g in (grounder, Grounder()))
     return Evaluation(
         {
             "checkpoint": summarise(trained),

@@ -71,8 +71,8 @@ class Imported:
             sampled_frames=np.arange(len(times_s))[:, None],
             boxes_xyxy=(arrays["boxes_xyxy"] / np.tile(size_px, 2)).astype(np.float32),
             embeddings=_unit(arrays["features"]),
-            shift=np.zeros(nodes, np.float32),
-            scale=np.ones(nodes, np.float32),
+            logit_bias=np.zeros(nodes, np.float32),
+            logit_gain=np.ones(nodes, np.float32),
             kinds=np.repeat(np.log(odds / (1 - odds))[..., None], len(KINDS), -1).astype(
                 np.float32
             ),

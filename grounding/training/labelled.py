@@ -11,12 +11,13 @@ import numpy as np
 from grounding.errors import InputError
 from grounding.index.store import IndexEntry
 from grounding.io.storage import Location
-from grounding.labels.reading import BadRecords, Label, read_labels
-from grounding.labels.tools import read_tool_export
+from grounding.labels.files import read_label_file
+from grounding.labels.reading import BadRecords, Label
 from grounding.labels.videos import in_folder
 from grounding.labels.vidstg import Trajectories, read_vidstg
 from grounding.language.reading import read_sentence
 from grounding.language.values import Token
+from grounding.regions import LogitScale
 from grounding.stgrn.config import PREDICATES
 from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
 from grounding.stgrn.graph.windows import WHOLE_VIDEO
@@ -64,8 +65,7 @@ class Corpus:
     def labels(self, path: str) -> list[Label]:
         if self._trajectories:
             return list(read_vidstg(path, self._trajectories, self.bad))
-        labels = read_tool_export(path, in_folder(self._videos), self.bad)
-        return list(read_labels(path, self.bad)) if labels is None else labels
+        return read_label_file(path, in_folder(self._videos), self.bad)
 
     def clips(self, *splits: list[Label], most: int) -> list[list[LabelledClip]]:
         """For each split, its labels grouped by what they search, `most` to a clip."""
@@ -145,9 +145,7 @@ class Corpus:
                 usable.append((label, source, read_sentence(label.sentence or "")))
             except InputError as error:
                 self.bad.add(label.id, error)
-        encode = (
-            self._provider.encoders() if self._config.model.evidence else TextEncoders(_no_text)
-        )
+        encode = self._provider.encoders() if self._config.model.evidence else _NO_ENCODERS
         groups = defaultdict(list)
         for (label, source, _), encoded in zip(
             usable, encode_sentences([item[2] for item in usable], encode), strict=True
@@ -257,3 +255,6 @@ def _with_mismatches(
 
 def _no_text(texts: Sequence[str]) -> np.ndarray:
     return np.zeros((len(texts), 1), np.float32)
+
+
+_NO_ENCODERS = TextEncoders(_no_text, _no_text, LogitScale(0, 0))  # for a model with no evidence

@@ -43,7 +43,7 @@ def simulator(
         if isinstance(stored, str):
             raise InputError(f"cannot measure the detector on {clip}: {stored}.")
         regions += list[Regions](stored.chunks())
-    noise, count = DetectorNoise.measure(regions), regions[0].shift.shape[1]
+    noise, count = DetectorNoise.measure(regions), regions[0].shape[1]
     return partial(
         SimulatedScenes, noise, regions=count, sentences=config.schedule.sentences_per_scene
     )

@@ -21,7 +21,7 @@ from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.network.model import STGRN, Network
 from grounding.stgrn.score_head import ScoreHead
-from grounding.training.answers import Asked, ask
+from grounding.training.answers import ScoredLabel, score_labels
 from grounding.training.comparison import Comparison, Outcomes, Row, outcome_of, units_of
 from grounding.training.config import TrainingConfig
 from grounding.training.footage import LabelledClip
@@ -120,10 +120,10 @@ class FineTuning:
     @cached_property
     def _before(self) -> Outcomes:
         clips = self._splits.validation
-        return Outcomes.of(self._ask(self._start, clips, "scoring the starting model"))
+        return Outcomes.of(self._score(self._start, clips, "scoring the starting model"))
 
     def _outcomes(self, model: STGRN, clips: Sequence[LabelledClip]) -> Outcomes:
-        return Outcomes.of(self._ask(model, clips, "validating"))
+        return Outcomes.of(self._score(model, clips, "validating"))
 
     def _judge(self, model: Network) -> Validated:
         assert isinstance(model, STGRN)
@@ -159,8 +159,8 @@ class FineTuning:
         own = len(clips) - len(given)
         folds = np.append(deal(clips[:own], self._config.schedule.seed), [FOLDS] * len(given))
         fold_of = np.repeat(folds, [len(clip.labels) for clip in clips])
-        asked = self._ask(model, clips, "reading the labels")
-        cases, plain = zip(*((case_of(a), outcome_of(a)) for a in asked), strict=True)
+        scored = self._score(model, clips, "reading the labels")
+        cases, plain = zip(*((case_of(a), outcome_of(a)) for a in scored), strict=True)
 
         def fitted_without(*left_out: int) -> ScoreHead | None:
             self._report(0, "fitting the score")
@@ -174,7 +174,7 @@ class FineTuning:
                 config, head if fold == FOLDS else fitted_without(fold, FOLDS)
             )
             held = [clip for clip, its in zip(clips, folds, strict=True) if its == fold]
-            answers[fold_of == fold] = list(map(outcome_of, self._ask(model, held, "validating")))
+            answers[fold_of == fold] = list(map(outcome_of, self._score(model, held, "validating")))
         model.config = config
 
         both = Comparison(Outcomes.of_rows(plain), Outcomes.of_rows(list(answers)), units_of(clips))
@@ -188,13 +188,15 @@ class FineTuning:
         after = shown.after if decision.is_kept else shown.before
         return head if decision.is_kept else None, decision, Comparison(before, after, shown.units)
 
-    def _ask(self, model: STGRN, clips: Sequence[LabelledClip], words: str) -> Iterator[Asked]:
+    def _score(
+        self, model: STGRN, clips: Sequence[LabelledClip], words: str
+    ) -> Iterator[ScoredLabel]:
         def counted() -> Iterable[LabelledClip]:
             for done, clip in enumerate(clips):
                 self._report(done / len(clips), f"{words}: {done:,}/{len(clips):,} clips")
                 yield clip
 
-        return ask(as_grounder(model), counted())
+        return score_labels(as_grounder(model), counted())
 
     def _on_step(self, progress: TrainingProgress) -> None:
         total = self._trainer.total_steps
@@ -202,10 +204,12 @@ class FineTuning:
 
 
 def _decision_on_head(
-    head: ScoreHead | None, judged: Comparison, shown: Comparison, has_views: bool
+    head: ScoreHead | None, judged: Comparison, shown: Comparison, has_cases: bool
 ) -> Decision:
-    if not has_views:
-        return Decision(False, "it takes a model with evidence, and SigLIP 2's views of the labels")
+    if not has_cases:
+        return Decision(
+            False, "it takes a model with evidence, and labels on things that the detector saw"
+        )
     is_present = shown.before.is_present
     if head is None or is_present.all() or not is_present.any():
         return Decision(False, "both training and validation need labels of yes and of no")

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.bundles.loading import Grounder
 from grounding.engines.pytorch import Torch
 from grounding.geometry import iou, span_iou
 from grounding.regions import Regions
-from grounding.stgrn.grounder import Trained
+from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.stgrn.network.model import STGRN
 from grounding.stgrn.tubes.selection import Selector
@@ -17,10 +16,10 @@ from grounding.stgrn.tubes.values import Tube
 from grounding.training.examples import Scene, TrueTube
 
 
-def as_grounder(model: STGRN) -> Trained:
+def as_grounder(model: STGRN) -> Grounder:
     device = next(model.parameters()).device.type
     labeller = Torch(RelationLabeller(model.relations), device=device)
-    return Trained(model.config, labeller, Torch(model, device=device))
+    return Grounder(StgrnEngines(model.config, labeller, Torch(model, device=device)))
 
 
 def measure(grounder: Grounder, scenes: Iterable[Scene]) -> NDArray[np.float64]:

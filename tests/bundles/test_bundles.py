@@ -11,7 +11,7 @@ from grounding.choices import EngineName, Preset
 from grounding.engines.devices import cuda_problem
 from grounding.engines.onnx_runtime import OnnxCuda
 from grounding.errors import InputError
-from grounding.extractors.extraction import look_in_process
+from grounding.extractors.extraction import extract_in_process
 from grounding.io.storage import Location
 from grounding.video.presets import sampling_of
 from grounding.video.values import Sampling
@@ -85,7 +85,7 @@ def test_onnx_runtimes_own_silent_fallback_is_caught(bundle):
 def test_the_torch_engine_finds_the_same_regions_and_views(bundle, models, archive):
     (chunk,), _ = sample(archive / "cam0/02.mp4", stride=4)
     (ours,), (theirs,) = (
-        look_in_process([chunk], Sampling(144, 4), m.detector, m.viewer)
+        extract_in_process([chunk], Sampling(144, 4), m.detector, m.viewer)
         for m in (load_models(bundle, EngineName.TORCH), models)
     )
     np.testing.assert_allclose(ours.boxes_xyxy[:, :3], theirs.boxes_xyxy[:, :3], atol=0.01)

@@ -4,7 +4,7 @@ from PIL import Image
 
 from grounding.bundles.texts import load_text_encoders
 from grounding.extractors.hub import fetch
-from grounding.extractors.siglip.identity import LOGIT_BIAS, LOGIT_SCALE, VIEW_MODEL
+from grounding.extractors.siglip.identity import LOGIT_SCALE, VIEW_MODEL
 from grounding.extractors.siglip.pictures import view_batch
 from grounding.video.values import Sampling
 from tests.footage import real_frames, sample
@@ -36,9 +36,7 @@ def test_the_exported_towers_agree_with_transformers(bundle, models):
         {"pictures": square[None], "boxes_xyxy": np.float32([[[0.5, 0, 11 / 14, 1]] * 20])}
     )
 
-    logits = (
-        LOGIT_SCALE * load_text_encoders(bundle).views(texts) @ ours["frame_views"][0] + LOGIT_BIAS
-    )
+    logits = LOGIT_SCALE.logits(load_text_encoders(bundle).views(texts) @ ours["frame_views"][0])
     np.testing.assert_allclose(logits, theirs.logits_per_image[0], atol=0.05)
     np.testing.assert_allclose(ours["region_views"][0, 0], inside[0] / inside.norm(), atol=2e-3)
 

@@ -10,7 +10,7 @@ from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
 from grounding.video.content import content_hash, sample_hash
 from grounding.video.values import Sampling, Seam
-from tests.builders import random_regions
+from tests.builders import random_regions, with_views
 from tests.footage import real_frames, sample, write_video
 
 
@@ -44,13 +44,13 @@ def test_an_entry_named_by_samples_serves_only_where_samples_suffice(
     tmp_path, name, codec, damage, is_used
 ):
     path = write_video(tmp_path / name, real_frames()[:10], codec=codec)
-    index = RegionIndex(Location.parse(tmp_path), Sampling(240, 2), "detector", None)
+    index = RegionIndex(Location.parse(tmp_path), Sampling(240, 2), "detector", "views")
     with path.open("rb") as file:
         store, facts = (
             SegmentStore(index, sample_hash(file), None),
             replace(sample(path)[1], damage=damage),
         )
-        written = store.write([random_regions(2)])
+        written = store.write([with_views(random_regions(2))])
         whole = Segment(
             start=Seam(0, 0, 0, 0), end=None, facts=facts, written=written, of_regions=None
         )

@@ -1,4 +1,5 @@
 from dataclasses import astuple, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grounding.errors import GroundingError
+from grounding.extractors.owlvit.logits import with_gain_and_bias, with_shift_and_scale
 from grounding.index.entries import DamagedEntryError
 from grounding.index.segments import Segment, SegmentStore
 from grounding.index.store import RegionIndex
@@ -16,7 +18,7 @@ from grounding.video.values import Sampling, Seam, VideoFacts
 from tests.builders import random_regions, with_views
 
 FACTS = VideoFacts(160.0, 64, 48, 4000, 800, None)
-REGIONS = random_regions(400)
+REGIONS = with_views(random_regions(400))
 SAMPLING = Sampling(240, 2)
 
 
@@ -38,7 +40,7 @@ def commit(index, first, end, regions=REGIONS):
 
 @pytest.fixture
 def index(tmp_path):
-    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", None)
+    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", "views")
     assert [commit(index, *span) for span in ((320, 400), (0, 160), (160, 320))] == [
         False,
         False,
@@ -59,14 +61,15 @@ def test_segments_in_any_order_give_back_what_was_kept_under_the_same_settings_o
 
 
 def test_an_unfinished_entry_is_not_found(tmp_path):
-    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", None)
+    index = RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", "views")
     commit(index, 0, 160)
     commit(index, 176, 400)
     assert index.find("abcdef") is None
 
 
 def test_damage_is_noticed(index, tmp_path):
-    chunk, entry = next(tmp_path.rglob("*.safetensors")), next(tmp_path.rglob("entry.json"))
+    folder = Path(index.regions_folder("abcdef").path)
+    chunk, entry = next(folder.glob("*.safetensors")), folder / "entry.json"
     chunk.write_bytes(chunk.read_bytes()[:-1] + b"!")
     with pytest.raises(DamagedEntryError):
         list(index.find("abcdef").chunks())
@@ -77,19 +80,31 @@ def test_damage_is_noticed(index, tmp_path):
 def test_an_index_that_cannot_be_written_is_not_the_videos_fault(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(GroundingError, match="cannot write to the region index"):
-        commit(RegionIndex(Location.parse(tmp_path / "file"), SAMPLING, "detector", None), 0, 400)
+        commit(
+            RegionIndex(Location.parse(tmp_path / "file"), SAMPLING, "detector", "views"), 0, 400
+        )
 
 
 def test_views_are_added_to_an_entry_and_leave_its_regions_alone(index, tmp_path):
     before = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.*")}
-    viewing, viewed = replace(index, views_hash="siglip"), with_views(REGIONS)
+    viewing, viewed = replace(index, views_hash="siglip"), REGIONS
     assert viewing.find("abcdef").lacks_views
     assert [commit(viewing, *span, viewed) for span in ((0, 96), (96, 400))] == [False, True]
     stored = Regions.join(list(viewing.find("abcdef").chunks()))
     np.testing.assert_equal(astuple(stored), astuple(viewed))
     assert {file: file.stat().st_mtime_ns for file in before} == before
-    assert next(index.find("abcdef").chunks()).views is None
     assert replace(viewing, views_hash="another").find("abcdef").lacks_views
+
+
+@given(st.integers(0, 999))
+def test_the_detectors_logits_are_stored_exactly(seed):
+    rng = np.random.default_rng(seed)
+    published = {
+        "shift": rng.normal(size=999).astype("f"),
+        "scale": rng.gamma(4, 3, 999).astype("f"),
+    }
+    neutral = with_gain_and_bias(published)
+    np.testing.assert_equal(with_gain_and_bias(with_shift_and_scale(neutral)), neutral)
 
 
 @given(st.floats(0, 900), st.floats(1, 100), st.floats(1, 100), st.randoms())

@@ -11,7 +11,7 @@ from grounding.training.simulator.views import ENCODERS
 
 def parts(sentence):
     """As `grounding explain` shows them."""
-    lines = explain(read_sentence(sentence), has_views=True)
+    lines = explain(read_sentence(sentence))
     return "; ".join(f"{part} {words}".strip() for part, words, _ in lines if words != "nothing")
 
 
@@ -75,21 +75,20 @@ def test_a_sentence_becomes_a_target_and_constraints(sentence, read):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "with_views", "without_views"),
+    ("sentence", "ignored"),
     [
-        ("a girl holding a cup", [], []),
-        ("a girl smiling in a kitchen", [], ["kitchen", "smiling"]),
-        ("a van stops and then turns", ["then"], ["then", "turns"]),
-        ("my dog yesterday", ["my", "yesterday"], ["my", "yesterday"]),
-        ("a girl holding the largest cup", ["largest"], ["largest"]),
-        ("40 goats", ["40"], ["40"]),
-        ("ein Mann ohne Hut", ["ohne"], ["ein", "mann", "ohne", "hut"]),
+        ("a girl holding a cup", []),
+        ("a girl smiling in a kitchen", []),
+        ("a van stops and then turns", ["then"]),
+        ("my dog yesterday", ["my", "yesterday"]),
+        ("a girl holding the largest cup", ["largest"]),
+        ("40 goats", ["40"]),
+        ("ein Mann ohne Hut", ["ohne"]),
     ],
 )
-def test_words_that_nothing_judges_are_named(sentence, with_views, without_views):
+def test_words_that_nothing_judges_are_named(sentence, ignored):
     reading = read_sentence(sentence)
-    assert ignored_words(reading, has_views=True) == with_views
-    assert ignored_words(reading, has_views=False) == without_views
+    assert ignored_words(reading) == ignored
 
 
 def test_a_picture_with_no_colour_is_asked_the_same_whatever_the_colour():

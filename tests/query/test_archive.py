@@ -18,10 +18,9 @@ from grounding.index.segments import Segment, SegmentStore
 from grounding.index.summaries import summarise
 from grounding.language.reading import read_sentence
 from grounding.query.models import stored_index
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.video.values import Seam
 from tests.commands import SENTENCES, answers, assert_same_answers, run
@@ -110,8 +109,7 @@ def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(bundle, models, 
     archive, limits, crossings = grounding.Archive(tmp_path), TubeLimits(None), 0
     for sentence in (SUIT, "a person", "a bicycle", "a car"):
         encoded = encode_sentences([read_sentence(sentence)], load_text_encoders(bundle))
-        search = in_process(models.grounder, encoded, limits)
-        tubes = search_video([Regions.join(parts)], {0: WHOLE_VIDEO}, search, limits)[0]
+        (tubes,) = answer_in_process([Regions.join(parts)], encoded, models.grounder, limits)
         expected = [
             (t.start_s, t.end_s, pytest.approx(t.score), len(t.frames))
             for t in tubes

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import grounding
 from grounding.bundles.default import no_display
 from grounding.io.storage import Location
-from grounding.labels.files import CorrectionFiles
+from grounding.query.learning.files import CorrectionFiles
 from grounding.query.searcher import Searcher
 from grounding.review.sources import IndexSource
 from tests.commands import SENTENCES, answers, assert_same_answers, job_command, run

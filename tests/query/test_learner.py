@@ -1,7 +1,6 @@
 """Verdicts on scenes that were built to have one answer."""
 
 import json
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,18 +13,20 @@ from grounding.errors import InputError
 from grounding.index.segments import Segment, SegmentStore
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
-from grounding.labels.finder import NamedVideo, VideoFinder
-from grounding.labels.verdicts import read_verdicts, sentence_key
+from grounding.labels.matching import VideoMatcher
+from grounding.labels.reading import sentence_key
 from grounding.language.reading import read_sentence
 from grounding.query.learning.fitting import Example, fit
 from grounding.query.learning.learner import Learner
-from grounding.query.path import in_process, search_video
-from grounding.stgrn.evidence.adaptation import Traits
+from grounding.query.learning.verdicts import read_verdicts
+from grounding.query.learning.videos import IndexedVideo
+from grounding.query.path import VideoQuery, answer_in_process
+from grounding.stgrn.evidence.adapter import Features
 from grounding.stgrn.evidence.encoding import encode_sentences
-from grounding.stgrn.evidence.training_free import TrainingFree
 from grounding.stgrn.graph.windows import WHOLE_VIDEO
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
-from grounding.stgrn.tubes.judged import Extent, Pins
+from grounding.stgrn.tubes.judged import Extent, JudgedHits
 from grounding.training.simulator.detector import encode_text
 from grounding.training.simulator.views import ENCODERS
 from grounding.video.presets import SAMPLINGS
@@ -53,32 +54,32 @@ def keys(box, time_s=0):
 def ask(tmp_path):
     """The found tubes of "a dog" in each scene, of 100 pixels square, given lines of labels."""
 
-    def stored(name, regions, has_views):
-        folder, views = Location.parse(tmp_path / f"index-{has_views}"), has_views and "views"
-        index = RegionIndex(folder, SAMPLINGS[Preset.BALANCED], "detector", views or None)
+    def stored(name, regions):
+        folder = Location.parse(tmp_path / "index")
+        index = RegionIndex(folder, SAMPLINGS[Preset.BALANCED], "detector", "views")
         if index.find(name) is None:
             facts = VideoFacts(0.4 * len(regions), 100, 100, 10 * len(regions), 60, None)
             store = SegmentStore(index, name, None)
-            written = store.write([regions if has_views else replace(regions, views=None)])
+            written = store.write([regions])
             ends = {"start": Seam(0, 0, 0, 0), "end": None, "of_regions": None}
             store.seal({0: Segment(**ends, facts=facts, written=written)})
-        return NamedVideo(name, f"/archive/{name}", partial(str, name), partial(index.find, name))
+        return IndexedVideo(name, f"/archive/{name}", partial(str, name), partial(index.find, name))
 
-    def ask(scenes, lines, top_k=None, range_s=WHOLE_VIDEO, has_views=True, threshold=0.5):
+    def ask(scenes, lines, top_k=None, range_s=WHOLE_VIDEO, threshold=0.5):
         file, limits = tmp_path / "labels.jsonl", TubeLimits(top_k, threshold)
         file.write_text("".join(json.dumps({"sentence": "a dog"} | line) + "\n" for line in lines))
-        videos = [stored(name, regions, has_views) for name, regions in scenes.items()]
-        verdicts = read_verdicts(str(file), VideoFinder(videos, advice="unknown"), ["a dog"])
-        encoders = ENCODERS if has_views else replace(ENCODERS, views=None)
-        (encoded,) = encode_sentences([read_sentence("a dog")], encoders)
-        learner = Learner("a dog", encoded, TrainingFree())
-        lesson, found = learner.learn(verdicts.on("a dog"), verdicts.notes), {}
+        videos = [stored(name, regions) for name, regions in scenes.items()]
+        verdicts = read_verdicts(str(file), VideoMatcher(videos, advice="unknown"), ["a dog"])
+        (encoded,) = encode_sentences([read_sentence("a dog")], ENCODERS)
+        learner = Learner("a dog", encoded, Grounder())
+        learnt, found = learner.learn(verdicts.on("a dog"), verdicts.notes), {}
         for video in videos:
-            pins = lesson.pins.get(video.id, Pins())
-            sentence = replace(lesson.sentence, ruled_out=pins.wrong)
-            search = in_process(TrainingFree(), [sentence], limits)
-            tubes = search_video(video.entry().chunks(), {0: range_s}, search, limits, {0: pins})
-            found[video.id] = [tube for tube in tubes[0] if tube.score >= threshold]
+            chunks, query = (
+                video.entry().chunks(),
+                VideoQuery(range_s, learnt.judged.get(video.id, JudgedHits())),
+            )
+            (tubes,) = answer_in_process(chunks, [learnt.sentence], Grounder(), limits, [query])
+            found[video.id] = [tube for tube in tubes if tube.score >= threshold]
         return found
 
     return ask
@@ -94,8 +95,7 @@ ALWAYS = slice(None)
 TWO_DOGS = {"a": scene((ALWAYS, LEFT, "spotted"), (ALWAYS, RIGHT, "shaggy"))}
 
 
-@pytest.mark.parametrize("has_views", [True, False])
-def test_verdicts_tell_look_alikes_apart_in_other_videos(ask, caplog, has_views):
+def test_verdicts_tell_look_alikes_apart_in_other_videos(ask):
     scenes = {
         f"{looks}{n}": scene((ALWAYS, LEFT, looks), seed=n)
         for looks in ("spotted", "shaggy")
@@ -103,10 +103,9 @@ def test_verdicts_tell_look_alikes_apart_in_other_videos(ask, caplog, has_views)
     }
     lines = [{"video": f"spotted{n}", "span_s": [0, 12]} for n in range(1, 5)]
     lines += [{"video": f"shaggy{n}", "span_s": None} for n in range(1, 5)]
-    before, after = (ask(scenes, given, has_views=has_views, threshold=0) for given in ([], lines))
+    before, after = (ask(scenes, given, threshold=0) for given in ([], lines))
     gains = {name: after[name][0].score - before[name][0].score for name in ("spotted0", "shaggy0")}
     assert gains["shaggy0"] < min(gains["spotted0"], 0) - 0.02
-    assert ("no SigLIP 2" in caplog.text) is not has_views
 
 
 @pytest.mark.parametrize(("wrong", "other"), [(LEFT, 0.7), (RIGHT, 0.1)])
@@ -158,7 +157,7 @@ def test_the_later_of_two_contradictory_verdicts_stands(ask, caplog):
 
 def test_an_empty_file_is_not_passed_over_in_silence(tmp_path, caplog):
     (tmp_path / "a.jsonl").touch()
-    verdicts = read_verdicts(str(tmp_path / "a.jsonl"), VideoFinder([], advice=""), ["a dog"])
+    verdicts = read_verdicts(str(tmp_path / "a.jsonl"), VideoMatcher([], advice=""), ["a dog"])
     assert verdicts.on("a dog") == []
     assert "a.jsonl holds no verdicts" in caplog.text
 
@@ -189,8 +188,8 @@ def test_thousands_of_verdicts_all_stand(ask):
 
 
 def test_a_name_must_fit_one_video():
-    videos = [NamedVideo(n, f"/disk/{n}", str, str) for n in ("a/1.mp4", "b/1.mp4", "b/2.mp4")]
-    finder = VideoFinder(videos, advice="index it")
+    videos = [IndexedVideo(n, f"/disk/{n}", str, str) for n in ("a/1.mp4", "b/1.mp4", "b/2.mp4")]
+    finder = VideoMatcher(videos, advice="index it")
     names = ("a/1.mp4", "/disk/b/1.mp4", "2.mp4", "disk\\b\\2.mp4")
     assert [finder.find(name).id for name in names] == ["a/1.mp4", "b/1.mp4", "b/2.mp4", "b/2.mp4"]
     for name, cause in (("1.mp4", "several"), ("/other/b/2.mp4", "index it")):
@@ -207,8 +206,8 @@ def test_only_a_sentences_words_count(words, ending):
 @pytest.mark.parametrize("count", [1, 5, 400])
 @pytest.mark.parametrize("is_right", [True, False])
 def test_verdicts_of_one_kind_move_the_threshold_their_way_and_not_far(count, is_right):
-    traits = Traits(np.ones(3), np.ones(3), np.ones(3), np.zeros(1))
-    shift = fit([Example(is_right, 0.0, traits)] * count).bias
+    features = Features(np.ones(3), np.ones(3), np.ones(3), np.zeros(1))
+    shift = fit([Example(is_right, 0.0, features)] * count).bias
     assert 0 < (shift if is_right else -shift) < 1
 
 
@@ -217,7 +216,7 @@ def test_no_frame_of_a_wrong_stretch_is_left(first, length, wrong_first, wrong_l
     wrong = Extent(wrong_first / 5, (wrong_first + wrong_length) / 5, np.zeros((0, 5)))
     own = set(range(first, first + length))
     allowed = own - set(range(wrong_first, wrong_first + wrong_length))
-    parts = Pins(wrong=(wrong,)).rest_of(tube(first, first + length))
+    parts = JudgedHits(wrong=(wrong,)).rest_of(tube(first, first + length))
     left = {int(frame) // 5 for part in parts for frame in part.frames}
     assert left <= allowed
     assert left == own or allowed != own

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from grounding.bundles.texts import load_text_encoders
-from grounding.extractors.extraction import look_in_process
+from grounding.extractors.extraction import extract_in_process
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.stgrn.evidence.encoding import encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.video.values import Sampling
 from tests.footage import sample
@@ -32,14 +31,13 @@ SENTENCES = (
 @pytest.fixture(scope="module")
 def ask(bundle, models, bikes):
     chunks = sample(bikes, 144, 4)[0]
-    regions = list(look_in_process(chunks, Sampling(144, 4), models.detector, models.viewer))
+    regions = list(extract_in_process(chunks, Sampling(144, 4), models.detector, models.viewer))
     encoded = encode_sentences(list(map(read_sentence, SENTENCES)), load_text_encoders(bundle))
 
     def search(numbers, threshold=0.5):
         limits = TubeLimits(1, threshold)
-        searcher = in_process(models.grounder, encoded, limits)
-        tubes = search_video(regions, dict.fromkeys(numbers, WHOLE_VIDEO), searcher, limits)
-        return [tubes[number][0] for number in numbers]
+        asked = [encoded[number] for number in numbers]
+        return [tubes[0] for tubes in answer_in_process(regions, asked, models.grounder, limits)]
 
     return search
 

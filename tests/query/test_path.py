@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from grounding.language.lexicon import COLOURS
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import VideoQuery, answer_in_process
 from grounding.stgrn.evidence.encoding import encode_sentences
-from grounding.stgrn.evidence.training_free import TrainingFree
 from grounding.stgrn.graph.windows import WHOLE_VIDEO
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.training.simulator.views import ENCODERS
-from tests.builders import put, random_regions
+from tests.builders import put, random_regions, with_views
 
 LEFT, RIGHT = (0.1, 0.2, 0.3, 0.9), (0.7, 0.2, 0.9, 0.9)
 
@@ -21,16 +21,17 @@ LEFT, RIGHT = (0.1, 0.2, 0.3, 0.9), (0.7, 0.2, 0.9, 0.9)
 @pytest.fixture(params=["training-free", "stgrn"])
 def ask(request):
     grounder = (
-        TrainingFree()
+        Grounder()
         if request.param == "training-free"
         else request.getfixturevalue("models").grounder
     )
 
     def search(regions, sentence, top_k=1, range_s=WHOLE_VIDEO):
+        regions = with_views(regions)
         chunks = (regions[n : n + 16] for n in range(0, len(regions), 16))
         limits = TubeLimits(top_k)
         encoded = encode_sentences([read_sentence(sentence)], ENCODERS)
-        return search_video(chunks, {0: range_s}, in_process(grounder, encoded, limits), limits)[0]
+        return answer_in_process(chunks, encoded, grounder, limits, [VideoQuery(range_s)])[0]
 
     return search
 
@@ -106,10 +107,8 @@ def test_a_range_limits_the_search_and_may_hold_nothing(ask):
 def test_any_regions_give_ranked_tubes_with_a_box_on_each_sample(frames, count, seed, sentence):
     regions, limits = random_regions(frames, count, seed, cuts=[seed % 30 + 1]), TubeLimits(40)
     put(regions, 0, "dog", 1, slice(seed % 7, None, 1 + seed % 3), LEFT)
-    search = in_process(
-        TrainingFree(), encode_sentences([read_sentence(sentence)], ENCODERS), limits
-    )
-    tubes = search_video([regions], {0: WHOLE_VIDEO}, search, limits)[0]
+    encoded = encode_sentences([read_sentence(sentence)], ENCODERS)
+    (tubes,) = answer_in_process([with_views(regions)], encoded, Grounder(), limits)
     assert (
         [tube.score for tube in tubes] == sorted((tube.score for tube in tubes), reverse=True) != []
     )

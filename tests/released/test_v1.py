@@ -8,8 +8,8 @@ import pytest
 
 import grounding
 from grounding.bundles.recipe import read_recipe
-from tests.commands import answers, assert_same_answers, metric, run
-from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V1, add_video, rows_of_carphone
+from tests.commands import answers, metric, run
+from tests.released.stored import DEFAULT_JOB, V1, add_video, rows_of_carphone
 
 
 @pytest.fixture
@@ -36,11 +36,14 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
     assert len(answers(stored / "output")) == 10  # one query names the first video alone
 
 
-def test_an_index_and_a_bundle_give_the_answers_that_they_gave(stored):
-    assert "has no SigLIP 2" in run("run", "--job", "job.yaml", "-o", "again")
-    assert metric(stored / "again", "index_lookups_total", result="hit") == 1
+def test_a_bundle_gains_views_and_its_index_spares_detecting(bundle, stored):
+    run("run", "--job", "job.yaml", "-o", "again")
     assert metric(stored / "again", "detected_frames_total") == 0
-    assert_same_answers(answers(stored / "again"), answers(V1 / "output"), SCORE_WITHIN)
+    assert {row["query_id"] for row in answers(stored / "again")} == {
+        row["query_id"] for row in answers(V1 / "output")
+    }
+    archive = grounding.Archive("index", model="bundle")
+    assert archive.search("a man in a suit", threshold=0)["video_id"][0].as_py() == "carphone.mp4"
 
 
 def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(bundle, stored):

@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from grounding.errors import InputError
 from grounding.io.storage import Location
 from grounding.labels.reading import BadRecords, read_labels
-from grounding.labels.store import VerdictStore
-from grounding.review.marks import Mark, Sighting, verdict_of
+from grounding.labels.store import LabelStore
+from grounding.review.marks import Mark, PageHit, label_of
 
 
 def verdict(answer="right", span_s=None, sentence="a cat", start_s=10):
     boxes = [(start_s + n, 10 * n, 0, 10 * n + 5, 5) for n in range(4)]
-    hit = Sighting(video_id="a", sentence=sentence, start_s=start_s, end_s=start_s + 4, boxes=boxes)
-    return verdict_of(hit, Mark(answer=answer, span_s=span_s), "/archive/a.mp4", 600)
+    hit = PageHit(video_id="a", sentence=sentence, start_s=start_s, end_s=start_s + 4, boxes=boxes)
+    return label_of(hit, Mark(answer=answer, span_s=span_s), "/archive/a.mp4", 600)
 
 
 def store_at(path):
-    return VerdictStore(Location.parse(path))
+    return LabelStore(Location.parse(path))
 
 
 def labels_in(path):
@@ -65,7 +65,9 @@ def test_other_lines_are_kept_byte_for_byte(tmp_path_factory, theirs, words):
     file.write_bytes(theirs)
     store, own = store_at(file), verdict(sentence=f"a {words}")
     store.put(own)
-    assert store_at(file).verdicts() == {own.id: own}
+    assert [(x.id, x.sentence) for x in store_at(file).labels().values()] == [
+        (own.id, own.sentence)
+    ]
     store.remove(own.id)
     assert file.read_bytes() in (theirs, theirs + b"\n")
 

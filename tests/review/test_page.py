@@ -161,8 +161,8 @@ def test_scrolling_on_a_phone_brings_every_hit_once(visit, video, count):
 
 def test_searching_further_finds_what_a_short_search_passed_over(visit, video):
     class Thrifty(SquareSearcher):
-        def hits(self, query, *, limit, **options):
-            return super().hits(query, limit=limit // 24, **options)
+        def search(self, query, *, limit, **options):
+            return super().search(query, limit=limit // 24, **options)
 
     page = visit(Thrifty(video, 2), "?q=a+square")
     expect(page.locator("#count")).to_have_text("1 hit")

@@ -19,14 +19,18 @@ from PIL import Image
 
 from grounding.cli.serve import serve
 from grounding.errors import InputError
+from grounding.index.catalogue import CatalogueVideo
 from grounding.io.storage import Location
-from grounding.labels.store import VerdictStore
+from grounding.labels.store import LabelStore
+from grounding.query.search import FoundTube
 from grounding.results.folder import OutputFolder
 from grounding.review.guard import Access
 from grounding.review.listening import listen, page_address
 from grounding.review.media import h264_piece
 from grounding.review.server import review_app
 from grounding.review.sources import IndexSource, OutputSource
+from grounding.stgrn.tubes.values import Tube
+from grounding.video.values import VideoFacts
 from tests.builders import rows_of, tube, write_output
 from tests.footage import write_video
 
@@ -46,45 +50,43 @@ def left_edge(pixels):
 class SquareSearcher:
     """Finds the square `count` times, in place of an index and its models."""
 
-    has_views = True
-
     def __init__(self, video, count):
         self.asked, self.count = [], count
-        facts = SimpleNamespace(duration_s=12.0, width=320, height=136, recorded_at=None)
+        facts = VideoFacts(12.0, 320, 136, 120, 60, None)
         places = {"a.avi": video, "offline.avi": video.with_name("offline.avi")}
-        self._videos = {n: SimpleNamespace(address=str(p), facts=facts) for n, p in places.items()}
+        self._videos = {
+            name: CatalogueVideo(str(place), name, name, name, None, facts)
+            for name, place in places.items()
+        }
 
     def videos(self):
         return self._videos
 
-    def hits(self, query, *, limit, filters, threshold):
+    def search(self, query, *, limit, filters, threshold):
         self.asked.append((query, filters))
-        hits = [self._hit(n, query) for n in range(self.count)]
-        return [hit for hit in hits if filters.video_id in (None, hit["video_id"])][:limit]
+        found = [self._found(n, query) for n in range(self.count)]
+        return [tube for tube in found if filters.video_id in (None, tube.video.id)][:limit]
 
-    def _hit(self, number, query):
+    def _found(self, number, query):
         start_s = (4, 9, 1)[number % 3] + number / 1000
-        boxes = [
-            {"time_s": t, "x1": 20 * t, "y1": 48, "x2": 20 * t + 40, "y2": 88}
-            for t in np.arange(start_s, start_s + 1.99, 0.2).tolist()
-        ]
-        return vars(self._videos["a.avi"].facts) | {
-            "video_id": "offline.avi" if number == 2 else "a.avi",
-            "sentence": query if isinstance(query, str) else "like a.avi",
-            "score": 1 - number / 1000,
-            "start_s": start_s,
-            "end_s": start_s + 2,
-            "boxes": boxes,
-            "notes": [],
-            "start_at": None,
-        }
+        times_s = np.arange(start_s, start_s + 1.99, 0.2)
+        boxes = (20 * times_s[:, None] * (1, 0, 1, 0) + (0, 48, 40, 88)) / (320, 136, 320, 136)
+        frames, sure = np.rint(10 * times_s).astype(int), np.ones(len(boxes), np.float32)
+        per_frame = times_s, frames, boxes.astype(np.float32), sure
+        return FoundTube(
+            self._videos["offline.avi" if number == 2 else "a.avi"],
+            "q",
+            query if isinstance(query, str) else "like a.avi",
+            number + 1,
+            Tube(1 - number / 1000, start_s, start_s + 2, *per_frame),
+        )
 
 
 @contextmanager
 def serving(source, labels, token=None):
     """The server's address, with no token in it."""
     loop, listener = asyncio.new_event_loop(), listen("127.0.0.1", 0)
-    app = review_app(source, VerdictStore(Location.parse(labels)), Access(token))
+    app = review_app(source, LabelStore(Location.parse(labels)), Access(token))
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
     thread = threading.Thread(target=loop.run_forever)
     thread.start()

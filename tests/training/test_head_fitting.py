@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 
+from grounding.query.learning.fitting import Example
+from grounding.stgrn.evidence.adapter import Adapter, Features, mean_features
 from grounding.stgrn.graph.linking import link
-from grounding.stgrn.score_head import FEATURES, Weights, added_logits, mean_features
 from grounding.training.head_fitting import Case, fit_head
 from tests.builders import random_regions, with_views
 
@@ -11,16 +13,13 @@ def unit(vectors):
 
 
 def test_the_features_that_are_fitted_give_the_logits_that_jobs_add():
-    rng, views = np.random.default_rng(0), link(with_views(random_regions(12))).views
-    assert 0 < views.at_regions.is_viewed.mean() < 1
-    terms, width = rng.normal(size=(12, 4, 7)), views.frames.shape[1]
-    weights = Weights(*(rng.normal(size=size) for size in (7, width, width)))
+    rng, graph = np.random.default_rng(0), link(with_views(random_regions(12)))
+    assert 0 < graph.views.at_regions.is_viewed.mean() < 1
     frames, regions = np.arange(12), rng.integers(4, size=12)
-    np.testing.assert_allclose(
-        mean_features(views, terms, frames, regions) @ np.concatenate(weights),
-        added_logits(weights, views, terms)[frames, regions].mean(),
-        atol=1e-5,
-    )
+    features = mean_features(graph, frames, regions)
+    adapter = Adapter(0.3, *(rng.normal(size=len(part)) for part in features[:3]), change=2.0)
+    added = adapter.logits(graph)[frames, regions].mean()
+    assert Example(True, 0.0, features).adapted_logit(adapter) == pytest.approx(added, abs=1e-5)
 
 
 def test_many_sentences_teach_new_ones_of_their_topics_and_no_others():
@@ -29,13 +28,14 @@ def test_many_sentences_teach_new_ones_of_their_topics_and_no_others():
     topics = unit(rng.normal(size=(5, 768)))
 
     def case(topic, is_present):
-        features = np.zeros(FEATURES, np.float32)
-        features[0], features[10 + topic] = 1, 0.4 * is_present
+        frame = 0.4 * is_present * (np.arange(768) == topic)
+        features = Features(frame, np.zeros(768), np.zeros(1), np.zeros(1))
         sentence = unit(topics[topic] + 0.15 * unit(rng.normal(size=768)))
-        return Case(sentence, features, 1.0, is_present)
+        return Case(sentence, Example(is_present, 1.0, features))
 
     head = fit_head([case(n % 4, n % 3 == 0) for n in range(400)], np.arange(400) // 200)
-    new = [case(topic, is_present) for topic in range(4) for is_present in (True, False)]
-    logits = [c.logit + c.features @ head.weights_for(c.sentence) for c in new]
-    assert [logit > 0 for logit in logits] == [c.is_present for c in new]
+    for new in (case(topic, is_present) for topic in range(4) for is_present in (True, False)):
+        weights = head.weights_for(new.sentence)
+        logit = new.example.logit + weights[0] + weights[7:775] @ new.example.features.frame
+        assert (logit > 0) == new.example.is_right
     assert not head.weights_for(case(4, True).sentence).any()

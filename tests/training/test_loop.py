@@ -7,7 +7,7 @@ from grounding.language.values import Token
 from grounding.stgrn.checkpoint import load_checkpoint
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
-from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.network.model import STGRN
 from grounding.training.config import Schedule, TrainingConfig
 from grounding.training.loop import BEST, LAST, Trainer, TrainingData
@@ -36,7 +36,7 @@ def test_the_shipped_model_beats_the_training_free_one_on_unseen_scenes(noise):
     scenes = list(SimulatedScenes(noise, count=60, seed=99, unseen_wordings=True))
     free, shipped = (
         measure(g, scenes)[:, 1].mean()
-        for g in (TrainingFree(), as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)))
+        for g in (Grounder(), as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)))
     )
     assert 0.25 < free < shipped
 

@@ -10,12 +10,11 @@ from safetensors import safe_open
 
 from grounding.errors import InputError
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.regions import Regions
 from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
 from grounding.stgrn.config import FEATURES_VERSION, ModelConfig
-from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.network.model import STGRN
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.training.config import Schedule, TrainingConfig
@@ -34,7 +33,7 @@ def widened(vectors):
     return np.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, 768 - vectors.shape[-1])])
 
 
-TEXTS = TextEncoders(ENCODERS.phrases, lambda texts: widened(ENCODERS.views(texts)))
+TEXTS = replace(ENCODERS, views=lambda texts: widened(ENCODERS.views(texts)))
 
 
 @dataclass
@@ -66,8 +65,8 @@ def labels(kind, numbers, span_s, sentence="a dog", **more):
 
 def best_tube(checkpoint, name, sentence="a dog"):
     limits, encoded = TubeLimits(), encode_sentences([read_sentence(sentence)], TEXTS)
-    search = in_process(as_grounder(load_checkpoint(checkpoint)), encoded, limits)
-    return search_video([video(name).regions], {0: WHOLE_VIDEO}, search, limits)[0][0]
+    grounder = as_grounder(load_checkpoint(checkpoint))
+    return answer_in_process([video(name).regions], encoded, grounder, limits)[0][0]
 
 
 @pytest.fixture

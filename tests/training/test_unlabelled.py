@@ -10,8 +10,7 @@ from grounding.geometry import iou
 from grounding.kinds import KINDS
 from grounding.language.lexicon import COLOURS
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence.encoding import TextEncoders
-from grounding.stgrn.evidence.training_free import TrainingFree
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.network.model import STGRN
 from grounding.training.simulator.views import ENCODERS
 from grounding.training.unlabelled import collage
@@ -114,7 +113,7 @@ def test_heads_that_do_harm_are_not_trusted():
     model = STGRN(ModelConfig(width=8)).eval()
     torch.nn.init.normal_(model.when.offsets.weight, std=1000)
     torch.nn.init.normal_(model.where.node.weight, std=1000)
-    free = measure(TrainingFree(), scenes)[:, 1].mean()
+    free = measure(Grounder(), scenes)[:, 1].mean()
     assert measure(as_grounder(model), scenes)[:, 1].mean() < free
     assert TrustJudge(scenes)(model).v_iou == pytest.approx(free)
     assert model.config.trust == 0
@@ -134,7 +133,7 @@ def test_videos_with_nothing_in_them_are_refused():
 
 
 def test_real_tracks_give_sentences_that_can_be_answered(bundle, bikes_regions):
-    encoders = TextEncoders(load_text_encoders(bundle).phrases)
+    encoders = load_text_encoders(bundle)
     clips, encoded = described_clips([(bikes_regions, bikes_regions)], encoders, is_taught=False)
     assert {"the person", "the car", "the bicycle"} <= encoded.keys()
-    assert measure(TrainingFree(), scenes_of(clips, encoded))[:, 1].mean() > 0.3
+    assert measure(Grounder(), scenes_of(clips, encoded))[:, 1].mean() > 0.3

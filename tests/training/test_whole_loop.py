@@ -9,8 +9,8 @@ from PIL import Image
 import grounding
 from grounding.bundles.manifest import open_bundle
 from grounding.io.storage import Location
-from grounding.labels.store import VerdictStore
-from grounding.review.marks import Mark, Sighting, verdict_of
+from grounding.labels.store import LabelStore
+from grounding.review.marks import Mark, PageHit, label_of
 from grounding.stgrn.checkpoint import load_checkpoint
 from tests.commands import answers, run
 from tests.footage import real_frames, write_video
@@ -42,11 +42,11 @@ def test_verdicts_on_some_clips_improve_the_answers_on_others(bundle, tmp_path, 
     job = ("run", "videos", "-q", SENTENCE, "-q", OTHER, "--preset", "fast", "--index", "index")
     run(*job, "-o", "before")
 
-    store = VerdictStore(Location.parse("verdicts.jsonl"))
+    store = LabelStore(Location.parse("verdicts.jsonl"))
     for hit in grounding.Archive("index").search(SENTENCE, top_k=1).to_pylist():
         if (first := int(hit["video_id"].removesuffix(".mp4"))) not in UNLABELLED:
             mark = Mark(answer="right" if first in RIDDEN else "wrong")
-            store.put(verdict_of(Sighting.of(hit, SENTENCE), mark, hit["video"], 0.2))
+            store.put(label_of(PageHit.of(hit, SENTENCE), mark, hit["video"], 0.2))
     (tmp_path / "c.yaml").write_text(
         "start_from: default\nlabels: {train: verdicts.jsonl}\n"
         "regions: {index: index, preset: fast}\n"

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from grounding.errors import InputError
 from grounding.io.storage import Location, printable
 from grounding.io.tables import read_lines
-from grounding.query.queries import Assignment, read_queries
+from grounding.jobs.planning.assignment import Assignment
+from grounding.query.queries import read_queries
 from grounding.video.finding import VideoFile, with_unique_ids
 from grounding.video.names import VideoNames
 

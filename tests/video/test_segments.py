@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from grounding.index.segmenting import look_at_span, look_through
+from grounding.index.segmenting import extract_span, extract_whole
 from grounding.index.segments import SegmentStore
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
@@ -17,7 +17,7 @@ from grounding.video.reader import SeekError, VideoReader
 from grounding.video.sampling import Sampler
 from grounding.video.segments import plan_spans
 from grounding.video.values import Sampling
-from tests.builders import random_regions
+from tests.builders import random_regions, with_views
 from tests.footage import real_frames, restamped, write_video
 
 SAMPLING = Sampling(64, 1)  # a chunk is 3.2 s, so each of these videos has two seams or more
@@ -104,14 +104,14 @@ def summarised(chunks, seen=None):
             seen.append(chunk.times_s[0])
         names = ("times_s", "covers_s", "cuts", "sampled_times_s", "sampled_frames")
         blank = random_regions(len(chunk.times_s), 1)
-        blank = Regions(*(np.zeros_like(values) for values in astuple(blank)[:-1]))
         means = chunk.pixels.mean((1, 2))[chunk.picture_of]
-        yield replace(blank, frame_features=means, **{n: getattr(chunk, n) for n in names})
+        own = {name: getattr(chunk, name) for name in names}
+        yield with_views(replace(blank, frame_features=means, **own))
 
 
 def by_segments(path, folder):
     """Each span from the last, then as the worker does. Also gives what was looked at again."""
-    index, again = RegionIndex(Location.parse(folder), SAMPLING, "detector", None), []
+    index, again = RegionIndex(Location.parse(folder), SAMPLING, "detector", "views"), []
     store = SegmentStore(index, "video", None)
     with path.open("rb") as file:
         with VideoReader(file) as reader:
@@ -120,10 +120,10 @@ def by_segments(path, folder):
             )
         for span in reversed(spans):
             with VideoReader(file) as reader, suppress(SeekError):
-                look_at_span(Sampler(reader, SAMPLING, span), store, summarised)
+                extract_span(Sampler(reader, SAMPLING, span), store, summarised)
         if not store.seal(committed := store.committed()):
             with VideoReader(file) as reader:
-                look_through(
+                extract_whole(
                     Sampler(reader, SAMPLING), store, partial(summarised, seen=again), committed, 1
                 )
     return index.find("video"), again
@@ -148,7 +148,7 @@ def test_segments_give_the_pictures_times_and_frame_numbers_of_one_reader(form, 
 def test_a_file_that_cannot_be_sought_in_resumes_without_looking_again(tmp_path):
     path, index = (
         OTHERS["avi"](tmp_path),
-        RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", None),
+        RegionIndex(Location.parse(tmp_path), SAMPLING, "detector", "views"),
     )
     store, seen = SegmentStore(index, "video", None), []
 
@@ -160,9 +160,9 @@ def test_a_file_that_cannot_be_sought_in_resumes_without_looking_again(tmp_path)
 
     with path.open("rb") as file:
         with VideoReader(file) as reader, pytest.raises(KeyboardInterrupt):
-            look_through(Sampler(reader, SAMPLING), store, until_killed, {}, 1)
+            extract_whole(Sampler(reader, SAMPLING), store, until_killed, {}, 1)
         with VideoReader(file) as reader:
-            look_through(
+            extract_whole(
                 Sampler(reader, SAMPLING),
                 store,
                 partial(summarised, seen=seen),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from grounding.engines.base import Engine
+from grounding.extractors.owlvit.logits import with_gain_and_bias
 from grounding.extractors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
 from grounding.regions import Regions
 from grounding.video.values import FrameChunk
@@ -27,7 +28,7 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
     if chunk.tiles is not None:
         tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
         found = merge_tiles(found, engine.run(detector_inputs(tiles), _OUTPUTS))
-    found = {name: rows[chunk.picture_of] for name, rows in found.items()}
+    found = with_gain_and_bias({name: rows[chunk.picture_of] for name, rows in found.items()})
     return Regions(
         times_s=chunk.times_s,
         covers_s=chunk.covers_s,
@@ -36,8 +37,8 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
         sampled_frames=chunk.sampled_frames,
         boxes_xyxy=found["boxes_xyxy"],
         embeddings=found["embeddings"].astype(np.float16),
-        shift=found["shift"],
-        scale=found["scale"],
+        logit_gain=found["logit_gain"],
+        logit_bias=found["logit_bias"],
         kinds=found["kinds"],
         colours=found["colours"].astype(np.float16),
         frame_features=found["frame_features"].astype(np.float16),

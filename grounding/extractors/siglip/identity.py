@@ -1,6 +1,7 @@
 """Which view model this release has, and the published constants that go with it."""
 
 from grounding.extractors.identity import ModelIdentity
+from grounding.regions import LogitScale
 
 VIEW_MODEL = ModelIdentity(
     name="google/siglip2-base-patch16-224",
@@ -10,5 +11,5 @@ VIEW_MODEL = ModelIdentity(
 VIEW_PX = 224  # a picture is stretched to a square of this side
 WIDTH = 768  # of a token and of an embedding
 TOKENS = 64  # every text is padded or cut to this many
-LOGIT_SCALE, LOGIT_BIAS = 112.67, -16.77  # a logit is cosine * scale + bias
+LOGIT_SCALE = LogitScale(gain=112.67, bias=-16.77)
 TOKEN_TABLE_TENSOR = "text_model.embeddings.token_embedding.weight"  # in the published weights

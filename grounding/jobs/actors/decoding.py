@@ -43,13 +43,13 @@ class DecodeActor(Actor):
             return self._run(worker)
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, ray.exceptions.RayError):
-                return Failure("crew", str(error.cause))
+                return Failure("lost_actor", str(error.cause))
             fatal = isinstance(error.cause, GroundingError)
             return Failure(
                 "fatal" if fatal else "internal", str(error.cause) if fatal else repr(error.cause)
             )
         except ray.exceptions.RayError as error:
-            return Failure("crew", str(error))
+            return Failure("lost_actor", str(error))
         except GroundingError as error:
             return Failure("fatal", str(error))
         except OSError as error:

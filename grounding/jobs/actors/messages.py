@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from grounding.choices import Decoder, EngineName
 from grounding.io.storage import Location
 from grounding.stgrn.tubes.joining import TubeLimits
-from grounding.stgrn.tubes.judged import Pins
+from grounding.stgrn.tubes.judged import JudgedHits
 from grounding.video.content import Content
 from grounding.video.finding import VideoFile
 from grounding.video.segments import Span
@@ -15,7 +15,8 @@ from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
     from grounding.bundles.manifest import Manifest
-    from grounding.index.indexer import Listing
+    from grounding.index.cataloguing import Listing
+    from grounding.index.indexer import Split
     from grounding.index.store import RegionIndex
     from grounding.query.tube_check import TubeCheck
     from grounding.results.schema import VideoRows
@@ -39,7 +40,8 @@ class ActorSettings:
     # If so, the user asked for no index, and each long video has its own in a folder of this one.
     is_index_private: bool
     environment: dict[str, str] = field(default_factory=dict)
-    pins: dict[str, dict[str, Pins]] = field(default_factory=dict)  # by content hash and sentence
+    # By content hash, and then by sentence.
+    judged: dict[str, dict[str, JudgedHits]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +97,6 @@ class VideoResult:
 
 
 @dataclass(frozen=True, slots=True)
-class Split:
-    """The video is long, and these segments of it are still to be looked at."""
-
-    spans: list[Span]
-    duration_s: float
-    content: Content
-
-
-@dataclass(frozen=True, slots=True)
 class SegmentResult:
     decoder: Decoder | None  # if it decoded anything
     needs_whole_file: bool = False  # seeking cannot be trusted, so one decoder must read it through
@@ -113,13 +106,13 @@ class SegmentResult:
 class Failure:
     """The video was not done, perhaps through no fault of its own."""
 
-    # These are also the `cause` labels of a metric. "crew" is the loss of a model, link or select
-    # actor; "crash" and "hang" are the decoder's own; "nvdec" is what the card could not decode.
-    kind: Literal["storage", "crew", "crash", "hang", "internal", "nvdec", "fatal"]
+    # "lost_actor" is the loss of a model, link or select actor; "crash" and "hang" are the
+    # decoder's own; "nvdec" is what the card could not decode.
+    kind: Literal["storage", "lost_actor", "crash", "hang", "internal", "nvdec", "fatal"]
     message: str
 
 
-Outcome = VideoResult | Split | SegmentResult | Failure
+Outcome: TypeAlias = "VideoResult | Split | SegmentResult | Failure"
 
 
 @dataclass(slots=True)

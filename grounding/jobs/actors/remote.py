@@ -14,8 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from grounding.engines.base import Arrays, Names
 from grounding.io.storage import Location
 from grounding.jobs.actors.messages import Handle, StageActors
-from grounding.query.path import Question
-from grounding.stgrn.tubes.judged import Pins
+from grounding.query.path import WindowRequest
 from grounding.stgrn.tubes.values import Tube
 
 
@@ -29,12 +28,12 @@ class RemoteEngine:
         return results
 
 
-def search_windows(
-    stages: StageActors, has_stgrn: bool, pins: Mapping[int, Pins], questions: Iterable[Question]
+def ground_on_actors(
+    stages: StageActors, has_stgrn: bool, requests: Iterable[WindowRequest]
 ) -> Iterator[list[Tube]]:
     """Batches go to the link and select actors in turn, with one under way for each link actor."""
     turns, pending = count(random.randrange(1 << 16)), deque[Any]()
-    for window, batches in questions:
+    for window, batches in requests:
         turn = next(turns)
         linker = stages.link[turn % len(stages.link)]
         graph, inputs = linker.link.options(num_returns=2).remote(window.regions)
@@ -43,8 +42,7 @@ def search_windows(
             turn = next(turns) if number else turn
             linker, selector = (pool[turn % len(pool)] for pool in (stages.link, stages.select))
             prepare = linker.prepare.options(num_returns=2)
-            wrong = {query: pins[query].wrong for query in batch if query in pins}
-            prepared, arrays = prepare.remote(graph, batch, window.range_s, wrong)
+            prepared, arrays = prepare.remote(graph, batch, window.range_s)
             predicted = stages.model.ground.remote(inputs, labels, arrays) if has_stgrn else []
             pending.append(
                 selector.select.remote(graph, prepared, predicted, window.range_s, window.is_only)

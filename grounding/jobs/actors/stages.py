@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -16,13 +15,13 @@ from grounding.engines.merging import Merged
 from grounding.errors import InputError
 from grounding.jobs.actors.messages import ActorInfo, ActorReport, ActorSettings, ModelSource
 from grounding.jobs.actors.stopwatch import Stopwatch
+from grounding.query.path import Batch, sentences_of
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import EncodedSentence
 from grounding.stgrn.graph.linking import Graph, link
 from grounding.stgrn.graph.windows import TimeRange
-from grounding.stgrn.grounder import Trained
-from grounding.stgrn.steps import Asker, Prepared
-from grounding.stgrn.tubes.judged import Extent
+from grounding.stgrn.grounder import StgrnEngines
+from grounding.stgrn.steps import Prepared, WindowSteps
 from grounding.stgrn.tubes.values import Tube
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class ModelActor(Actor):
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         bundle = self._bundle()
         self._models = models = self._load(bundle)
-        engines: dict[GraphName, Engine | None] = {
+        engines: dict[GraphName, Engine] = {
             "detector": models.detector,
             "views": models.viewer,
         }
@@ -71,7 +70,6 @@ class ModelActor(Actor):
                 self._device,
             )
             for graph, engine in engines.items()
-            if engine
         }
         gpu = os.environ.get("CUDA_VISIBLE_DEVICES") if self._has_gpu else None
         return ActorInfo(super().start().node, models.engine, models.reason, gpu)
@@ -97,9 +95,9 @@ class ModelActor(Actor):
         return report
 
     @property
-    def _stgrn(self) -> Trained:
-        assert isinstance(self._models.grounder, Trained)
-        return self._models.grounder
+    def _stgrn(self) -> StgrnEngines:
+        assert self._models.grounder.engines is not None
+        return self._models.grounder.engines
 
     def _load(self, bundle: "Bundle") -> "Models":
         from grounding.bundles.loading import load_models
@@ -148,29 +146,28 @@ class LinkActor(Actor):
 
     def __init__(self, settings: ActorSettings, encoded: Sequence[EncodedSentence]) -> None:
         super().__init__(settings)
-        self._encoded, self._asker = encoded, Asker(settings.stgrn, settings.limits)
+        self._encoded, self._steps = encoded, WindowSteps(settings.stgrn)
 
     def link(self, regions: Regions) -> tuple[Graph, Arrays]:
         with self._stopwatch.timing("link"):
             graph = link(regions)
-            return graph, self._asker.window_inputs(graph)
+            return graph, self._steps.window_inputs(graph)
 
     def prepare(
         self,
         graph: Graph,
-        queries: list[int],
+        batch: Batch,
         range_s: TimeRange,
-        wrong: Mapping[int, tuple[Extent, ...]],
     ) -> tuple[Prepared, list[Arrays]]:
-        with self._stopwatch.timing("evidence", batch=len(queries)):
-            sentences = [replace(self._encoded[n], ruled_out=wrong.get(n, ())) for n in queries]
-            return self._asker.prepare(graph, sentences, range_s)
+        with self._stopwatch.timing("evidence", batch=len(batch)):
+            sentences, limits = sentences_of(batch, self._encoded), self._settings.limits
+            return self._steps.prepare(graph, sentences, range_s, limits.hopeless_below)
 
 
 class SelectActor(Actor):
     def __init__(self, settings: ActorSettings) -> None:
         super().__init__(settings)
-        self._asker = Asker(settings.stgrn, settings.limits)
+        self._steps = WindowSteps(settings.stgrn)
 
     def select(
         self,
@@ -181,4 +178,6 @@ class SelectActor(Actor):
         is_only: bool,
     ) -> list[list[Tube]]:
         with self._stopwatch.timing("select"):
-            return self._asker.select(graph, prepared, predicted, range_s, is_only)
+            return self._steps.select(
+                graph, prepared, predicted, range_s, self._settings.limits, is_only=is_only
+            )

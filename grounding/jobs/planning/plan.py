@@ -14,12 +14,13 @@ from grounding.io.ownership import foreign_file, require_replaceable
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
+from grounding.jobs.planning.assignment import Assignment, queries_of
 from grounding.jobs.planning.changes import find_changes
 from grounding.jobs.planning.indexed import indexed_check
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import check_ignored
-from grounding.query.models import has_views
-from grounding.query.queries import Assignment, Query, queries_of
+from grounding.query.models import ChosenModel
+from grounding.query.queries import Query
 from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
 from grounding.results.identity import COLUMNS, VideoRow, identify, video_of
 from grounding.results.schema import GONE, TRANSIENT_ERROR_CODES
@@ -72,19 +73,18 @@ class Planner:
         if spec.corrections and not (file := Location.parse(spec.corrections)).exists():
             raise InputError(f"cannot read the corrections {file}: there is no such file.")
         self._check_output()
-        self.ignored = check_ignored(
-            self.queries, has_views=has_views(spec.model), strict=spec.strict
-        )
+        self.ignored = check_ignored(self.queries, strict=spec.strict)
         self.listing, self._hashes = find_videos(spec.sources, spec.exclude), Hashes()
         self._listed = self._list_videos()
         self._read_output()
 
-    def check_model(self, model_hash: str) -> str | None:
-        """The hash of the model that began the output, if that was an earlier release's default."""
-        job, name = self.folder.job(), self._spec.model
+    def check_model(self, model: ChosenModel) -> str | None:
+        """The hash of the model that began the output, if an earlier release made it otherwise."""
+        job, name, model_hash = self.folder.job(), self._spec.model, model.hash
         if not job or job["model_hash"] == model_hash or self._spec.index_only:
             return None
-        if job["spec"]["model"] == name and name in (None, TRAINING_FREE):
+        is_default = job["spec"]["model"] == name and name in (None, TRAINING_FREE)
+        if is_default or job["model_hash"] == model.bundle.manifest.completed_from:
             return str(job["model_hash"])
         raise self._refusal(
             f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from grounding.geometry import Floats
+from grounding.kinds import KINDS
 
 CALIBRATION_FILE = Path(__file__).parents[2] / "data" / "calibration.json"
 TERMS = {
@@ -24,6 +25,7 @@ TERMS = {
 }
 _DETECTOR_RANGE = (-5.0, 1.0)  # below it the detector only does not know the word
 _VIEW_RANGE = (-16.0, None)  # below it all mismatches are alike
+_PARTNER_RANGE = (-6.0, 0.0)
 DETECTOR_THRESHOLD = -2.5  # the logit at which, by the detector alone, a thing is as likely as not
 
 
@@ -48,3 +50,29 @@ def stack_terms(
     for column, name in enumerate(TERMS):
         terms[..., column] = values.get(name, 0)
     return terms
+
+
+def clause_terms(
+    detector: Floats | None,
+    frame: Floats,
+    region: Floats,
+    *,
+    kinds: Floats,
+    is_action: bool,
+    over_anyone: Floats,
+    partner: Floats | float,
+) -> Floats:
+    """All the terms of a clause, for a window's regions or for the rows of a search's first stage.
+
+    `over_anyone` is the clause's lead over the plain words for people, and `partner` the logit of
+    the least sure other thing.
+    """
+    is_person = kinds.argmax(-1) == KINDS.index("person")
+    return stack_terms(
+        detector,
+        frame,
+        region,
+        anyone=np.minimum(over_anyone, 0) * is_person,
+        action=is_action * is_person,
+        partner=np.clip(partner, *_PARTNER_RANGE),
+    )

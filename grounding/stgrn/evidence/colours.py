@@ -45,7 +45,7 @@ def is_monochrome(regions: Regions) -> NDArray[np.bool_]:
 
 def colour_fit(regions: Regions, phrase: Phrase) -> Floats:
     """[N, K] logits: about 0 where the colours are as said, and -2 or less where they are not."""
-    fit, total = np.zeros_like(regions.shift), 0.0
+    fit, total = np.zeros_like(regions.logit_gain), 0.0
     for part, zones, weight in _parts(phrase):
         if part.colours:
             share = _share(regions, part.colours, zones) + _STRAY_SHARE
@@ -56,7 +56,7 @@ def colour_fit(regions: Regions, phrase: Phrase) -> Floats:
 
 def not_denied_colour(regions: Regions, phrase: Phrase) -> Floats:
     """[N, K]: the probability that no part has a colour that is denied of it."""
-    probability = np.ones_like(regions.shift)
+    probability = np.ones_like(regions.logit_gain)
     for part, zones, _ in _parts(phrase):
         if part.denied_colours:
             excess = _share(regions, part.denied_colours, zones) - _DENIED_SHARE

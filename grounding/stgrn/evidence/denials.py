@@ -15,13 +15,11 @@ _NAME_MARGIN, _NAME_SHARPNESS = 0.7, 4.0  # logits that a name may trail a regio
 
 
 def denied_probability(
-    matcher: Matcher, encoded: EncodedDenial, affirmed: ViewLogits | None, *, is_scene: bool
+    matcher: Matcher, encoded: EncodedDenial, affirmed: ViewLogits, *, is_scene: bool
 ) -> Floats:
     """[N, K]. `is_scene` says that the target has no box of its own, so all the frame counts."""
     graph, denial, denied = matcher.graph, encoded.denial, matcher.views(encoded.view)
-    by_views = np.zeros_like(graph.part)
-    if denied and affirmed:
-        by_views = sigmoid(denied.mean - affirmed.mean - _VIEW_MARGIN)
+    by_views = sigmoid(denied.mean - affirmed.mean - _VIEW_MARGIN)
     if denial.relation is None or encoded.thing is None:
         return by_views
     if denial.kind == "identity":
@@ -29,12 +27,10 @@ def denied_probability(
         lead = match.rival + np.minimum(match.contrast, 0) + np.minimum(match.colour, 0)
         by_name = sigmoid(_NAME_SHARPNESS * (track_mean(graph, lead) + _NAME_MARGIN))
         # The detector knows that a referee is a person, but not which person is a referee.
-        if denied and affirmed:
-            return by_name * sigmoid(denied.region - affirmed.region + _VIEW_MARGIN)
-        return by_name
+        return by_name * sigmoid(denied.region - affirmed.region + _VIEW_MARGIN)
     partner = matcher.partner(encoded.thing)
     if denial.kind == "relation":
-        if denied and not any(map(is_geometric, denial.relation.words)):
+        if not any(map(is_geometric, denial.relation.words)):
             return np.minimum(by_views, partner.probability(Layout.NEAR))
         return partner.probability(layout_of(denial.relation))
     if is_scene:

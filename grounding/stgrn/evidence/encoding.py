@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from grounding.language.lexicon import ADJECTIVES, CLOSED_CLASS, WORN_ON
 from grounding.language.meaning import Meaning, interpret
 from grounding.language.values import Clause, Denial, Parse, Phrase, Reading
-from grounding.stgrn.evidence.adaptation import Adaptation
+from grounding.regions import LogitScale
+from grounding.stgrn.evidence.adapter import Adapter
 from grounding.stgrn.tubes.judged import Extent
 
 Vector = NDArray[np.float32]
@@ -29,7 +30,6 @@ _PLAIN_WORDS = {
     }.items()
     for name in names.split()
 }
-_OUTFITS = ("black jacket", "white shirt", "blue clothes", "red sweater", "grey coat", "green top")
 _AGES = {
     "man": ("woman", "child"),
     "woman": ("man", "child"),
@@ -41,7 +41,8 @@ _AGES = {
 @dataclass(frozen=True, slots=True)
 class TextEncoders:
     phrases: TextEncoder  # the detector's
-    views: TextEncoder | None = None  # SigLIP 2's, if the bundle has it
+    views: TextEncoder  # the view model's
+    view_scale: LogitScale
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,6 @@ class EncodedPhrase:
     noun: Vector  # the bare name: "man"
     described: Vector  # all that is said of its looks: "tall man in red hat"
     contrast: Vector  # the name less its rivals: "man" less "woman" and "child"; else zero
-    usual: Vector  # for a bundle with no views, a like description of no one in particular
     view: Vector | None  # for a thing other than the target, whose whole clause has one
 
 
@@ -58,7 +58,7 @@ class EncodedPhrase:
 class EncodedDenial:
     denial: Denial
     thing: EncodedPhrase | None
-    view: Vector | None  # of the clause with the denied words added
+    view: Vector  # of the clause with the denied words added
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ class EncodedClause:
     target: EncodedPhrase | None
     partners: tuple[EncodedPhrase, ...]  # one for each of its relations
     denials: tuple[EncodedDenial, ...]
-    view: Vector | None
+    view: Vector
     subject: Vector | None  # the view of the target alone, unless that is what the clause asks
     colourless: "EncodedClause | None"  # what a picture with no colour is asked in its place
 
@@ -78,7 +78,8 @@ class EncodedSentence:
     alternatives: tuple[EncodedClause, ...]
     is_english: bool
     anyone: tuple[Vector, ...]  # the views of plain words for people, which a role must beat
-    adaptation: Adaptation | None = None  # what its verdicts have taught
+    view_scale: LogitScale  # from a view's product with one of these texts to its logit
+    adapter: Adapter | None = None  # what its verdicts have taught
     ruled_out: tuple[Extent, ...] = ()  # its wrong hits in the video that is being asked
 
     @property
@@ -99,20 +100,18 @@ class EncodedSentence:
 def encode_sentences(readings: Sequence[Reading], encoders: TextEncoders) -> list[EncodedSentence]:
     """Each distinct text is embedded once, however many sentences have it."""
     clauses = [c for r in readings for clause in r.alternatives for c in _with_colourless(clause)]
-    has_views = encoders.views is not None
-    names = sorted(
-        {n for c in clauses for p in _phrases(c) for group in _names(p, has_views) for n in group}
-    )
+    if not clauses:
+        return []
+    names = sorted({n for c in clauses for p in _phrases(c) for group in _names(p) for n in group})
     vectors = dict(zip(names, embed_names(names, encoders.phrases), strict=True)) if names else {}
-    views: dict[str, Vector] = {}
-    if encoders.views and clauses:
-        texts = sorted({*_ANYONE, *(text for clause in clauses for text in _view_texts(clause))})
-        views = dict(zip(texts, encoders.views([f"{text}." for text in texts]), strict=True))
+    texts = sorted({*_ANYONE, *(text for clause in clauses for text in _view_texts(clause))})
+    views = dict(zip(texts, encoders.views([f"{text}." for text in texts]), strict=True))
     return [
         EncodedSentence(
             tuple(_encoded(clause, vectors, views) for clause in reading.alternatives),
             reading.is_english,
-            tuple(views[text] for text in _ANYONE if views),
+            tuple(views[text] for text in _ANYONE),
+            encoders.view_scale,
         )
         for reading in readings
     ]
@@ -122,10 +121,8 @@ def _encoded(
     clause: Clause, vectors: Mapping[str, Vector], views: Mapping[str, Vector]
 ) -> EncodedClause:
     def phrase(of: Phrase) -> EncodedPhrase:
-        noun, described, rivals, usual = (
-            np.mean([vectors[n] for n in group], 0) for group in _names(of, bool(views))
-        )
-        return EncodedPhrase(of, noun, described, noun - rivals, usual, views.get(_thing_text(of)))
+        noun, described, rivals = (np.mean([vectors[n] for n in group], 0) for group in _names(of))
+        return EncodedPhrase(of, noun, described, noun - rivals, views.get(_thing_text(of)))
 
     parse, colourless, meaning = clause.parse, clause.colourless, interpret(clause.parse)
     return EncodedClause(
@@ -137,12 +134,12 @@ def _encoded(
             EncodedDenial(
                 denial,
                 phrase(denial.relation.partner) if denial.relation else None,
-                views.get(_denied_text(clause, denial)),
+                views[_denied_text(clause, denial)],
             )
             for denial in clause.denials
         ),
-        views.get(clause.text),
-        views.get(clause.subject) if _has_subject(clause) else None,
+        views[clause.text],
+        views[clause.subject] if _has_subject(clause) else None,
         _encoded(colourless, vectors, views) if colourless else None,
     )
 
@@ -209,17 +206,13 @@ def _plain_head(phrase: Phrase) -> str:
     )
 
 
-def _names(phrase: Phrase, has_views: bool) -> tuple[tuple[str, ...], ...]:
-    """The detector's texts for the noun, the description, its rivals and the usual description."""
+def _names(phrase: Phrase) -> tuple[tuple[str, ...], ...]:
+    """The detector's texts for the noun, the description and the noun's rivals."""
     head = _plain_head(phrase)
     named = phrase.text.removesuffix(phrase.head) + head
     described = tuple(f"{named} in {worn.text}" for worn in phrase.wears) or (named,)
-    usual = (
-        tuple(f"{head} in {o}" for o in _OUTFITS) if phrase.wears and not has_views else described
-    )
     return (
         ("man", "woman") if head == "adult" else (head,),
         described,
         _AGES.get(head, (head,)),
-        usual,
     )

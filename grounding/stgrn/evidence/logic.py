@@ -52,7 +52,7 @@ def _probabilities(matcher: Matcher, match: ClauseMatch) -> Iterator[Floats]:
     if clause.position and clause.position.is_side:
         yield side_probability(graph, match.identity, clause.position)
     # Views cannot see how things lie, so they must not outweigh a relation that plainly fails.
-    if match.views and match.main_partner and layout is not Layout.NEAR and not match.is_place:
+    if match.main_partner and layout is not Layout.NEAR and not match.is_place:
         holds = match.main_partner.holds(layout)
         yield at_least(_RELATION_FLOOR, sigmoid(_FAIL_SHARPNESS * (holds - _FAILS_BELOW)))
     counted = [(target, match.identity)]
@@ -68,7 +68,7 @@ def _probabilities(matcher: Matcher, match: ClauseMatch) -> Iterator[Floats]:
 
 def _is_of_the_kind(graph: Graph, match: ClauseMatch) -> Floats:
     """A frame's view speaks for all of its regions, and must not make a hit of any but these."""
-    if not match.is_read and match.views:
+    if not match.is_read:
         logits = track_mean(graph, match.views.region)
         return sigmoid(_KIND_SHARPNESS * (logits - logits.max(1, keepdims=True) + _KIND_SLACK))
     zeros = np.zeros_like(match.identity)

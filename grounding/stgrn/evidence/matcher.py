@@ -51,13 +51,14 @@ class Matcher:
             )
         return self._partners[key]
 
-    def views(self, text: Vector | None) -> ViewLogits | None:
-        return self._views[text.tobytes()] if self._views and text is not None else None
+    def views(self, text: Vector | None) -> ViewLogits:
+        assert text is not None  # a target has no view of its own
+        return self._views[text.tobytes()]
 
     @cached_property
     def _dots(self) -> dict[Phrase, Floats]:
         phrases = {p.phrase: p for clause in self._clauses for p in _phrases(clause)}
-        vectors = [(p.noun, p.described, p.contrast, p.usual) for p in phrases.values()]
+        vectors = [(p.noun, p.described, p.contrast) for p in phrases.values()]
         return dict(zip(phrases, _products(vectors, self.graph.embeddings), strict=True))
 
     @cached_property
@@ -70,10 +71,9 @@ class Matcher:
             *(p.view for clause in clauses for p in _phrases(clause)),
         ]
         texts = {text.tobytes(): text for text in given if text is not None}
-        if not (views and texts):
-            return {}
         cosines = (_products(list(texts.values()), e) for e in (views.frames, views.regions))
-        return dict(zip(texts, view_logits(views, *cosines), strict=True))
+        logits = view_logits(views, self._sentences[0].view_scale, *cosines)
+        return dict(zip(texts, logits, strict=True))
 
 
 def _phrases(clause: EncodedClause) -> Iterator[EncodedPhrase]:

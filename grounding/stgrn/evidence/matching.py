@@ -16,7 +16,7 @@ from grounding.stgrn.evidence.instances import position_penalty
 from grounding.stgrn.evidence.logic import highest_probability, logic_probability
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.phrases import track_mean
-from grounding.stgrn.evidence.presence import presence_terms, presence_without_views
+from grounding.stgrn.evidence.presence import presence_terms
 from grounding.stgrn.evidence.relations import motion_fit
 from grounding.stgrn.graph.linking import Graph
 
@@ -54,7 +54,7 @@ class Evidence:
     position: Floats  # at most 0: it is not the one at the place that was asked for
     view: Floats  # what views add to `identity` in choosing among regions
     presence: Floats  # the target is there, before the constraints
-    terms: Floats  # [N, K, terms], which gave `presence`; 0 with no views
+    terms: Floats  # [N, K, terms], which gave `presence`
 
 
 def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
@@ -74,13 +74,13 @@ def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
 def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
     """[N, K] each: the score that no constraint can raise, and the detector's logit for the target.
 
-    It takes a small part of the time of the whole evidence. With no views there is none.
+    It takes a small part of the time of the whole evidence. A bare denial has none.
     """
     scores, identities = [], []
-    taught = sentence.adaptation.logits(matcher.graph) if sentence.adaptation else 0
+    taught = sentence.adapter.logits(matcher.graph) if sentence.adapter else 0
     for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
         match = match_clause(matcher, clause, is_english=sentence.is_english)
-        if match.views is None or clause.clause.is_anything:
+        if clause.clause.is_anything:
             return None
         presence = presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
         scores.append(sigmoid(presence + taught) * highest_probability(matcher.graph, match))
@@ -90,13 +90,13 @@ def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floa
 
 def _corrected(graph: Graph, sentence: EncodedSentence, evidence: Evidence) -> Evidence:
     """A wrong hit is denied like any other thing, so that the next best object takes its place."""
-    if adaptation := sentence.adaptation:
+    if adapter := sentence.adapter:
         # Looks tell which thing is meant, but not who acts: on the archive set, choosing actors by
         # them, or anything by its change, raised false alarms.
         weight = 0 if sentence.meaning.is_action else _TAUGHT_WEIGHT
-        looks = adaptation.of_looks(graph)
+        looks = adapter.of_looks(graph)
         view = evidence.view + weight * track_mean(graph, looks)
-        presence = evidence.presence + (looks + adaptation.of_context(graph))
+        presence = evidence.presence + (looks + adapter.of_context(graph))
         evidence = replace(evidence, view=view, presence=presence)
     for extent in sentence.ruled_out:
         if (held := extent.holds(graph.regions.times_s, graph.regions.boxes_xyxy)).any():
@@ -127,13 +127,8 @@ def _of_clause(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClau
     match = match_clause(matcher, encoded, is_english=sentence.is_english)
     target, main, views, subject = match.target, match.main_partner, match.views, match.subject
     # What the verb adds. The sentence's own logit also varies with how well its subject is seen.
-    verb = views.mean - subject.mean if views and subject and meaning.is_action else None
-    presence: Floats
-    if views:
-        terms = presence_terms(matcher, match, views, sentence.anyone)
-        presence = terms @ fitted_weights()
-    else:
-        terms, presence = zeros[..., None] * fitted_weights(), presence_without_views(match)
+    verb = views.mean - subject.mean if subject and meaning.is_action else None
+    terms = presence_terms(matcher, match, views, sentence.anyone)
     return Evidence(
         noun=target.noun,
         description=target.description,
@@ -154,15 +149,13 @@ def _of_clause(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClau
         if clause.position
         else zeros,
         view=_view_preference(graph, match, zeros if verb is None else verb),
-        presence=zeros + _ANYTHING if clause.is_anything else presence,
+        presence=zeros + _ANYTHING if clause.is_anything else terms @ fitted_weights(),
         terms=terms,
     )
 
 
 def _view_preference(graph: Graph, match: ClauseMatch, verb: Floats) -> Floats:
     """A box shows its own thing, and the frame the rest of the sentence."""
-    if match.views is None:
-        return np.zeros_like(verb)
     if not match.is_read:
         return _FOREIGN_VIEW_WEIGHT * track_mean(graph, match.views.region + match.views.frame)
     own = match.subject.region if match.subject else 0

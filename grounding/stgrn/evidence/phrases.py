@@ -32,7 +32,6 @@ class Match:
     contrast: Floats  # the name against its rivals: man or woman, adult or child
     colour: Floats  # the named colours in the pixels; 0 where none is named
     rival: Floats  # by how much some other name fits better, at most 0
-    level: float = 0.0  # how much better the description fits all the people than a usual one
 
     def pooled(self, graph: Graph) -> Floats:
         """Each track's mean logit. It is marked down for few sightings, and for being a part."""
@@ -47,20 +46,19 @@ def track_mean(graph: Graph, values: Floats) -> Floats:
 
 
 def match_phrase(graph: Graph, phrase: Phrase, products: Floats) -> Match:
-    """`products` is [4, N, K]: of the regions with the first four vectors of an `EncodedPhrase`."""
+    """`products` is [3, N, K]: of the regions with an `EncodedPhrase`'s first three vectors."""
     regions = graph.regions
-    named, described, contrast, usual = products * regions.scale
-    description, level = described - named, 0.0
+    named, described, contrast = products * regions.logit_gain
+    description = described - named
     if phrase.is_person:
         # Longer texts score lower everywhere, so a description is judged against its average.
         noun = _best_of(regions, ("person",))
         weights = sigmoid(noun) ** 2 + 1e-12
-        level = float(np.average(described - usual, weights=weights))
         description = np.clip(
             description - np.average(description, weights=weights), *_DESCRIPTION_RANGE
         )
     else:
-        noun = named + regions.shift * regions.scale + np.maximum(description, 0)
+        noun = named + regions.logit_bias + np.maximum(description, 0)
         description = np.minimum(description, 0) / 2
         if kinds := kinds_named_by(phrase):
             noun = _best_of(regions, kinds)
@@ -70,7 +68,6 @@ def match_phrase(graph: Graph, phrase: Phrase, products: Floats) -> Match:
         np.clip(contrast, *_CONTRAST_RANGE),
         colour_fit(regions, phrase),
         np.minimum(noun - regions.objectness, 0),
-        level,
     )
 
 

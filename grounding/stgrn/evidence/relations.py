@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, area, sigmoid
 from grounding.language.meaning import Layout, Motion
-from grounding.stgrn.evidence.calibration import DETECTOR_THRESHOLD, fitted_weights, stack_terms
+from grounding.stgrn.evidence.calibration import fitted_weights, stack_terms
 from grounding.stgrn.evidence.layouts import Pairs
 from grounding.stgrn.evidence.views import ViewLogits
 from grounding.stgrn.graph.linking import Graph
@@ -76,14 +76,12 @@ class Partner:
 def find_partner(
     graph: Graph,
     identity: Floats,
-    views: ViewLogits | None,
+    views: ViewLogits,
     *,
     is_person: bool,
     target_is_subject: bool,
 ) -> Partner:
-    presence = (
-        stack_terms(identity, *views) @ fitted_weights() if views else identity - DETECTOR_THRESHOLD
-    )
+    presence = stack_terms(identity, *views) @ fitted_weights()
     return Partner(identity, presence, graph, is_person, target_is_subject)
 
 

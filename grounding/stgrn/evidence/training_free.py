@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats, area, at_least, sigmoid
-from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.stgrn.evidence.matcher import Matcher
-from grounding.stgrn.evidence.matching import Evidence, compute_evidence
+from grounding.stgrn.evidence.matching import Evidence
 from grounding.stgrn.evidence.phrases import track_mean
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.tubes.spans import CLIP_WIDTHS, anchors, gainful_runs, relative_fit
@@ -46,14 +44,6 @@ class _Occurrence:
     end: int
     conditions: float  # what its relations, motion and length add to a logit
     logit: float
-
-
-class TrainingFree:
-    follows_tracks = True
-
-    def score(self, graph: Graph, sentences: Sequence[EncodedSentence]) -> list[Scores]:
-        matcher = Matcher(graph, sentences)
-        return [score(graph, compute_evidence(matcher, encoded)) for encoded in sentences]
 
 
 def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS) -> Scores:

@@ -1,11 +1,11 @@
-"""SigLIP 2's logits for texts, on every frame and region of a window."""
+"""The view model's logits for texts, on every frame and region of a window."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from grounding.extractors.siglip.identity import LOGIT_BIAS, LOGIT_SCALE
 from grounding.geometry import Floats
+from grounding.regions import LogitScale
 from grounding.stgrn.graph.views import LinkedViews
 
 _UNVIEWED_PENALTY = 3.0  # logits: a track that lived between two views has its frame's, less this
@@ -21,9 +21,11 @@ class ViewLogits(NamedTuple):
         return (self.frame + self.region) / 2
 
 
-def view_logits(views: LinkedViews, of_frames: Floats, of_regions: Floats) -> list[ViewLogits]:
+def view_logits(
+    views: LinkedViews, scale: LogitScale, of_frames: Floats, of_regions: Floats
+) -> list[ViewLogits]:
     """From the cosines of T texts with the views: [T, V] and [T, V * K]."""
-    frames = LOGIT_SCALE * views.at_frames(of_frames) + LOGIT_BIAS
-    regions = LOGIT_SCALE * views.at_regions(of_regions) + LOGIT_BIAS
+    frames = scale.logits(views.at_frames(of_frames))
+    regions = scale.logits(views.at_regions(of_regions))
     regions = np.where(views.at_regions.is_viewed, regions, frames - _UNVIEWED_PENALTY)
     return list(map(ViewLogits, np.broadcast_to(frames, regions.shape), regions))

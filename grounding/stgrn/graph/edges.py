@@ -17,7 +17,7 @@ def temporal_edges(
 
     Slot M is the self-loop. There is no edge past either end of the window, nor across a cut.
     """
-    frames, count = regions.shift.shape
+    frames, count = regions.shape
     embeddings, boxes = regions.embeddings.astype(np.float32), regions.boxes_xyxy
     shots = np.cumsum(regions.cuts)
     edges = np.full((frames, count, 2 * reach + 1), NO_EDGE, np.int64)

@@ -22,7 +22,13 @@ class Graph:
     edges: NDArray[np.int64]  # [N, K, 2M + 1]
     tracks: Tracks
     part: Floats  # [N, K], 0 to 1: it lies within a higher-scoring region of the same kind
-    views: LinkedViews | None
+    _views: LinkedViews | None
+
+    @property
+    def views(self) -> LinkedViews:
+        """Imported regions have none, and so serve only a model that takes no evidence."""
+        assert self._views is not None
+        return self._views
 
 
 def link(regions: Regions, tracks: Tracks | None = None) -> Graph:

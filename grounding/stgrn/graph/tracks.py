@@ -78,7 +78,7 @@ class Tracks:
 def track_regions(regions: Regions) -> Tracks:
     from scipy.optimize import linear_sum_assignment  # slow to import, and only linking needs it
 
-    frames, count = regions.shift.shape
+    frames, count = regions.shape
     # A track's state is kept at its latest region, by flat index.
     boxes = regions.square_boxes.reshape(-1, 4)
     appearance = regions.embeddings.reshape(frames * count, -1).astype(np.float32)

@@ -1,6 +1,7 @@
 """One sentence's tubes over a whole video, joined from those of its overlapping windows."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -70,14 +71,15 @@ class Joiner:
     def _merge(self, first: Tube, second: Tube) -> list[Tube]:
         first, second = sorted((first, second), key=lambda tube: tube.start_s)
         later = second.frames > first.frames[-1]
-        whole = Tube(
-            max(first.score, second.score),
-            first.start_s,
-            max(first.end_s, second.end_s),
-            *(
-                np.concatenate([getattr(first, name), getattr(second, name)[later]])
-                for name in _PER_FRAME
-            ),
+        per_frame: dict[str, Any] = {
+            name: np.concatenate([getattr(first, name), getattr(second, name)[later]])
+            for name in _PER_FRAME
+        }
+        whole = replace(
+            first,
+            score=max(first.score, second.score),
+            end_s=max(first.end_s, second.end_s),
+            **per_frame,
         )
         limit_s = whole.start_s + LONGEST_SPAN_S
         cut = int(np.searchsorted(whole.times_s, limit_s))

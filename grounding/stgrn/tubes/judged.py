@@ -48,14 +48,14 @@ class RightHit:
 
 
 @dataclass(frozen=True, slots=True)
-class Pins:
+class JudgedHits:
     right: tuple[RightHit, ...] = ()
     wrong: tuple[Extent, ...] = ()
 
-    def applied(
+    def refine(
         self, tubes: list[Tube], range_s: tuple[float, float], limits: TubeLimits
     ) -> list[Tube]:
-        """The answer to a query of that range, best first, from the model's."""
+        """The answer to a query of that range, best first, from the model's tubes."""
         asked = Extent(*range_s, np.zeros((0, 5)))
         right = [
             part
@@ -68,10 +68,10 @@ class Pins:
         """The parts of a model's tube that no verdict speaks of."""
         parts = [tube]
         for hit in self.right:
-            pinned = hit.tube
-            if pinned.start_s < tube.end_s and tube.start_s < pinned.end_s:
-                keys = np.column_stack([pinned.times_s, pinned.boxes_xyxy])
-                if _repeats(tube, Extent(pinned.start_s, pinned.end_s, keys)):
+            confirmed = hit.tube
+            if confirmed.start_s < tube.end_s and tube.start_s < confirmed.end_s:
+                keys = np.column_stack([confirmed.times_s, confirmed.boxes_xyxy])
+                if _repeats(tube, Extent(confirmed.start_s, confirmed.end_s, keys)):
                     parts = _without(parts, Extent(*hit.watched_s, keys))
         for extent in self.wrong:
             if _repeats(tube, extent):

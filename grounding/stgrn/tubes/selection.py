@@ -59,9 +59,7 @@ class Selector:
         """Separate occurrences, best first. After the first, only those of `least_score` count."""
         tubes: list[Tube] = []
         for pick in islice(self.picks(scores, count=max(most, _SPANS)), most):
-            presence = sigmoid(scores.presence[pick.frames, pick.regions].astype(np.float64))
-            if scores.logic is not None:
-                presence = presence * scores.logic[pick.frames, pick.regions]
+            presence = scores.probabilities(pick.frames, pick.regions)
             # Ranks are sorted by score later, so a tube must score less than the one before it.
             score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
             if tubes and score < least_score:

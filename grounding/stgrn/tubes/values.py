@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.geometry import Floats
+from grounding.geometry import Floats, sigmoid
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,11 @@ class Scores:
     logic: Floats | None = None  # [N, K], 0 to 1: what denials and counts multiply that by
     greedy: bool = False  # take each frame's best region, in place of Viterbi's path
 
+    def probabilities(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> Floats:
+        """That each of those regions shows the sentence. A tube's score is the mean of these."""
+        presence = sigmoid(self.presence[frames, regions].astype(np.float64))
+        return presence if self.logic is None else presence * self.logic[frames, regions]
+
 
 @dataclass(frozen=True, slots=True)
 class Tube:
@@ -31,3 +36,4 @@ class Tube:
     frames: NDArray[np.int64]  # [S]
     boxes_xyxy: NDArray[np.float32]  # [S, 4], 0 to 1
     box_scores: NDArray[np.float32]  # [S]
+    is_confirmed: bool = False  # a verdict has made it, and not the model

@@ -17,8 +17,8 @@ from grounding.labels.reading import Label
 from grounding.results.folder import OutputFolder
 from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange
 from grounding.training.evaluation.archive import ArchiveAnswer
+from grounding.training.evaluation.output_videos import output_videos
 from grounding.training.evaluation.overlaps import PredictedTube
-from grounding.video.names import full_path, spellings
 
 _SAME_TIME_S = 1e-3
 _EVERY_VIDEO = ""
@@ -54,13 +54,7 @@ class JobAnswers:
         for query in self._queries.values():
             for video in (None, query.video or _EVERY_VIDEO, *self._tubes[query.id]):
                 self._asked[query.sentence, video][query.id] = query
-        videos = folder.videos()
-        self._addresses: dict[str, str] = dict(
-            zip(videos["video_id"].to_pylist(), videos["video"].to_pylist(), strict=True)
-        )
-        self._by_file_name: dict[str, list[str]] = defaultdict(list)
-        for video_id, address in self._addresses.items():
-            self._by_file_name[address.rpartition("/")[2]].append(video_id)
+        self._videos = output_videos(folder)
         self._doubts: dict[str, list[str]] = defaultdict(list)  # the answers' names, by doubt
 
     def tube(self, query_id: str, video: str) -> PredictedTube | None:
@@ -68,16 +62,8 @@ class JobAnswers:
 
     def video_id(self, name: str) -> str | None:
         """Of the video with this id or path, or of the only one whose path ends so."""
-        if name in self._addresses:
-            return name
-        for form in spellings(name):
-            path, namesakes = full_path(form), self._by_file_name.get(form.rpartition("/")[2], ())
-            found = [id_ for id_ in namesakes if form == id_ or self._addresses[id_] == path] or [
-                id_ for id_ in namesakes if self._addresses[id_].endswith(f"/{form}")
-            ]
-            if len(found) == 1:
-                return found[0]
-        return None
+        found = self._videos.matches(name)
+        return found[0].id if len(found) == 1 else None
 
     def of_labels(self, labels: Sequence[Label], *, true_spans: bool) -> dict[str, PredictedTube]:
         """By the label's id."""

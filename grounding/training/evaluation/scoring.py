@@ -11,14 +11,15 @@ from grounding.errors import InputError
 from grounding.io.excerpts import excerpt
 from grounding.io.ownership import write_own
 from grounding.io.storage import Location
+from grounding.labels.files import read_tool_export
 from grounding.labels.reading import BadRecords, Label, read_labels
 from grounding.labels.records import is_json_lines
-from grounding.labels.tools import read_tool_export
-from grounding.labels.videos import in_folder, in_output
+from grounding.labels.videos import in_folder
 from grounding.labels.vidstg import Trajectories, read_vidstg
 from grounding.training.evaluation.archive import archive_figures, read_archive_answers
 from grounding.training.evaluation.figures import GroupFigures, by_group, presence, summarise
 from grounding.training.evaluation.matching import JobAnswers
+from grounding.training.evaluation.output_videos import in_output
 from grounding.training.evaluation.overlaps import PredictedTube, Protocol
 
 _TEXT = rb'(null|"([^"\\]|\\.)*")'

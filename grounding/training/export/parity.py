@@ -13,14 +13,13 @@ from grounding.bundles.shapes import Size, seeded_inputs
 from grounding.bundles.texts import text_encoders
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
-from grounding.extractors.extraction import look_in_process
+from grounding.extractors.extraction import extract_in_process
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
-from grounding.stgrn.grounder import Trained
+from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.stgrn.tubes.joining import TubeLimits, tube_iou
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.reader import VideoReader
@@ -122,14 +121,15 @@ def see(
     encoders = text_encoders(bundle, engines["text"], engines["sentences"])
     return Seen(
         encode_sentences([read_sentence(sentence) for sentence in sentences], encoders),
-        [list(look_in_process(c, sampling, engines["detector"], engines["views"])) for c in clips],
+        [
+            list(extract_in_process(c, sampling, engines["detector"], engines["views"]))
+            for c in clips
+        ],
     )
 
 
 def best_tubes(bundle: Bundle, engines: Mapping[GraphName, Engine], seen: Seen) -> list[Tube]:
     """For each clip and each sentence."""
-    grounder = Trained(bundle.manifest.model, engines["relations"], engines["stgrn"])
-    ranges, limits = dict.fromkeys(range(len(seen.sentences)), WHOLE_VIDEO), TubeLimits()
-    search = in_process(grounder, seen.sentences, limits)
-    found = (search_video(regions, ranges, search, limits) for regions in seen.clips)
-    return [ranked[0] for of_clip in found for ranked in of_clip.values()]
+    grounder = Grounder(StgrnEngines(bundle.manifest.model, engines["relations"], engines["stgrn"]))
+    found = (answer_in_process(clip, seen.sentences, grounder, TubeLimits()) for clip in seen.clips)
+    return [ranked[0] for of_clip in found for ranked in of_clip]

@@ -152,14 +152,14 @@ class SimulatedScenes(Sequence[Scene]):
             sampled_frames=numbers[:, None],
             boxes_xyxy=seen.boxes_xyxy.astype(np.float32),
             embeddings=seen.embeddings.astype(np.float16),
-            shift=seen.shift.astype(np.float32),
-            scale=np.full(seen.shift.shape, detector.SCALE, np.float32),
+            logit_bias=seen.shift.astype(np.float32) * np.float32(detector.SCALE),
+            logit_gain=np.full(seen.shift.shape, detector.SCALE, np.float32),
             kinds=seen.kinds.astype(np.float32),
             colours=seen.colours.astype(np.float16),
             frame_features=seen.embeddings.mean(1).astype(np.float16),
             aspects=np.full(len(ticks), ASPECT, np.float32),
         )
-        # A generator of its own leaves the rest of the scene as it would be with no views.
+        # The views have a generator of their own, so their noise changes nothing else in a scene.
         return replace(regions, views=views.view(rng.spawn(1)[0], shot, ticks, regions))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from grounding.extractors.siglip.identity import LOGIT_SCALE
 from grounding.geometry import Floats, area, intersection
 from grounding.regions import Regions, Views, quantise
 from grounding.stgrn.evidence.encoding import TextEncoders
@@ -39,7 +40,7 @@ def encode_view_text(texts: Sequence[str]) -> NDArray[np.float32]:
     return vectors
 
 
-ENCODERS = TextEncoders(encode_text, encode_view_text)
+ENCODERS = TextEncoders(encode_text, encode_view_text, LOGIT_SCALE)
 
 
 def view(rng: Generator, shot: Shot, ticks: NDArray[np.int64], regions: Regions) -> Views:

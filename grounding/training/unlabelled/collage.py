@@ -17,7 +17,7 @@ from grounding.training.unlabelled.values import Clip, Statement, Thing
 _SAME_IOU = 0.5  # with a thing's box, for a region to be of that thing
 _SCALES = (0.5, 1.0)  # of a pasted thing
 _SHARE_OF_FRAME = 0.4  # what a pasted thing's view adds to that of the whole frame
-_PER_REGION = ("embeddings", "shift", "scale", "kinds", "colours")
+_PER_REGION = ("embeddings", "logit_gain", "logit_bias", "kinds", "colours")
 
 
 def cut(clip: Clip, start: int, end: int) -> Clip:

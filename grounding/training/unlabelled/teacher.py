@@ -7,8 +7,8 @@ import numpy as np
 from grounding.geometry import interpolate
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import EncodedSentence
-from grounding.stgrn.evidence.training_free import TrainingFree
 from grounding.stgrn.graph.linking import Graph
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.selection import Selector
 from grounding.training.unlabelled.values import Statement, Thing
 
@@ -26,7 +26,7 @@ def taught_things(
 ) -> list[Thing]:
     """A thing for each occurrence that the teacher finds, on the student's frames."""
     selector, things = Selector(teacher), []
-    scored = TrainingFree().score(teacher, list(sentences.values()))
+    scored = Grounder().score(teacher, list(sentences.values()))
     for sentence, scores in zip(sentences, scored, strict=True):
         for tube in selector.tubes(scores, most=_RIVALS):
             start, end = np.searchsorted(student.times_s, [tube.start_s, tube.end_s]).tolist()

@@ -34,13 +34,12 @@ class NamedTrack:
 def named_tracks(graph: Graph, times_s: Floats, encode: TextEncoder) -> list[NamedTrack]:
     """Surest first. The graph may be another preset's, so its tracks are put on these frames."""
     regions, ids = graph.regions, graph.tracks.ids
-    vectors = embed_names([name for name, _ in _NAMES], encode)
+    name_logits = regions.logits(embed_names([name for name, _ in _NAMES], encode))
     has_colour = not is_monochrome(regions).any()
     kept: list[NamedTrack] = []
     for track in np.argsort(-graph.tracks.total(np.exp(regions.objectness))):
         seen = np.nonzero(ids == track)
-        dots = graph.embeddings[seen] @ vectors.T + regions.shift[seen][:, None]
-        logits = (dots * regions.scale[seen][:, None]).mean(0)
+        logits = name_logits[seen].mean(0)
         is_clear = logits.max() > _CLEAR_LOGIT and graph.part[seen].mean() < _PART
         if len(seen[0]) < _LEAST_SIGHTINGS or not is_clear:
             continue

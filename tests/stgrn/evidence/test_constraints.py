@@ -6,10 +6,9 @@ import pytest
 from grounding.kinds import KINDS
 from grounding.language.lexicon import COLOURS
 from grounding.language.reading import read_sentence
-from grounding.query.path import in_process, search_video
+from grounding.query.path import answer_in_process
 from grounding.stgrn.evidence.encoding import encode_sentences
-from grounding.stgrn.evidence.training_free import TrainingFree
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.training.simulator.views import ENCODERS
 from grounding.training.simulator.world import CATEGORIES
@@ -29,17 +28,15 @@ def scene(*things):
     return regions
 
 
-@pytest.fixture(params=["detector alone", "training-free", "stgrn"])
+@pytest.fixture(params=["training-free", "stgrn"])
 def ask(request):
     """Where the answer is, or None if it is not found."""
     stgrn = request.param == "stgrn"
-    grounder = request.getfixturevalue("models").grounder if stgrn else TrainingFree()
+    grounder = request.getfixturevalue("models").grounder if stgrn else Grounder()
 
     def search(regions, sentence):
-        regions = regions if request.param == "detector alone" else with_views(regions)
         encoded, limits = encode_sentences([read_sentence(sentence)], ENCODERS), TubeLimits()
-        searcher = in_process(grounder, encoded, limits)
-        (search.tube,) = search_video([regions], {0: WHOLE_VIDEO}, searcher, limits)[0]
+        ((search.tube,),) = answer_in_process([with_views(regions)], encoded, grounder, limits)
         box = tuple(np.median(search.tube.boxes_xyxy, 0).tolist())
         return pytest.approx(box, abs=1e-3) if search.tube.score >= 0.5 else None
 

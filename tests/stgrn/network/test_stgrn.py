@@ -14,16 +14,16 @@ from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.evidence.matcher import Matcher
-from grounding.stgrn.evidence.training_free import TrainingFree
 from grounding.stgrn.graph.linking import link
-from grounding.stgrn.grounder import sentence_inputs
+from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.inputs import stack, window_inputs
 from grounding.stgrn.network.model import STGRN
+from grounding.stgrn.steps import sentence_inputs
 from grounding.stgrn.tubes.selection import Selector
 from grounding.training.export.graphs import write_graph
 from grounding.training.simulator.views import ENCODERS
 from grounding.training.validation import as_grounder
-from tests.builders import random_regions
+from tests.builders import random_regions, with_views
 
 ENCODED = encode_sentences(
     [read_sentence("a dog"), read_sentence("what does the man in a red hat hold?")], ENCODERS
@@ -40,7 +40,7 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
     )
     config, engine, items = model.config, Torch(model), []
     for frames, encoded in zip((14, 6), ENCODED, strict=True):
-        graph = link(random_regions(frames, seed=frames))
+        graph = link(with_views(random_regions(frames, seed=frames)))
         labels = {"labels": np.random.default_rng(0).integers(45, 51, (frames, 4, 4))}
         items.append(
             window_inputs(graph, config)
@@ -56,11 +56,11 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
 
 
 def test_an_untrained_model_gives_the_training_free_answer_and_the_shipped_one_its_own():
-    graph = link(random_regions(12))
+    graph = link(with_views(random_regions(12)))
     free, untrained, shipped = (
         grounder.score(graph, ENCODED)[1]
         for grounder in (
-            TrainingFree(),
+            Grounder(),
             as_grounder(STGRN(ModelConfig())),
             as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)),
         )
@@ -109,7 +109,7 @@ def test_an_ablated_model_is_smaller_and_exports(switches, tmp_path):
 
 
 def test_the_greedy_switch_takes_each_frames_best_region():
-    graph, took_the_best = link(random_regions(12)), {}
+    graph, took_the_best = link(with_views(random_regions(12))), {}
     for selection in ("greedy", "viterbi"):
         torch.manual_seed(0)
         model = STGRN(ModelConfig(evidence=False, selection=selection, clip_widths=(24,)))

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from grounding.errors import InputError
 from grounding.io.storage import Location
+from grounding.labels.files import read_tool_export
 from grounding.labels.label_studio import read_label_studio
 from grounding.labels.reading import BadRecords
-from grounding.labels.tools import read_tool_export
-from grounding.labels.videos import in_folder, in_output
+from grounding.labels.videos import in_folder
 from grounding.training.config import TrainingConfig
+from grounding.training.evaluation.output_videos import in_output
 from grounding.training.labelled import Corpus
 from tests.commands import run
 from tests.exports import HITS, ODD, ODD_LINE, box_at, export, make_job, sampled

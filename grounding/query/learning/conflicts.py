@@ -7,7 +7,7 @@ import numpy as np
 
 from grounding.geometry import iou
 from grounding.labels.reading import Label
-from grounding.labels.verdicts import Verdict
+from grounding.query.learning.verdicts import Verdict
 from grounding.stgrn.tubes.joining import SAME_OBJECT_IOU
 
 _BOXES_COMPARED = 9

@@ -1,32 +1,17 @@
-"""What a user gives to a search, besides its sentence and filters."""
+"""The example of a search, from a picture or a hit as a user gives it."""
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 from PIL import Image, ImageOps
-from pydantic import PositiveInt
 
 from grounding.errors import InputError
 from grounding.io.json_records import read_json
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
-from grounding.io.yaml_files import StrictModel, validate
-from grounding.jobs.spec import Fraction, TopK
 from grounding.query.examples import Like
-
-
-class _Limits(StrictModel):
-    format_version: Literal[1] = 1
-    limit: PositiveInt
-    top_k: TopK | None
-    threshold: Fraction
-
-
-def read_limits(**given: Any) -> dict[str, Any]:
-    """As the searcher takes them."""
-    return validate(_Limits, given, "the search").model_dump(exclude={"format_version"})
 
 
 def read_example(like: Any) -> Image.Image | Like:

@@ -1,4 +1,4 @@
-"""What verdicts on a sentence add to its evidence: a linear function of how a region looks."""
+"""What labels add to the logit of a sentence's score: a linear function of how a region looks."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from grounding.stgrn.tubes.paths import Indices
 MOST_CHANGE = 0.15
 
 
-class Traits(NamedTuple):
-    """Of a hit, or the weights for those. A bundle with no SigLIP 2 has empty views."""
+class Features(NamedTuple):
+    """Of a hit, as a mean over its regions."""
 
     frame: Floats  # the whole frame's view
     region: Floats  # the region's view
@@ -23,36 +23,41 @@ class Traits(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Adaptation:
-    weights: Traits
+class Adapter:
+    """The bias, and a weight for each of the `Features`. A score head uses only the views."""
+
     bias: float
+    frame: Floats
+    region: Floats
+    thing: Floats | None = None
+    change: float = 0.0
+    terms: Floats | None = None  # for the calibration's terms, which older score heads weigh too
 
     def of_looks(self, graph: Graph) -> Floats:
         """[N, K] logits, of each region's own looks."""
-        logits = graph.embeddings @ self.weights.thing
-        if graph.views and len(self.weights.region):
-            logits = logits + graph.views.region_products(self.weights.region)
+        logits = graph.views.region_products(self.region)
+        if self.thing is not None:
+            logits = graph.embeddings @ self.thing + logits
         return np.asarray(logits, np.float32)
 
     def of_context(self, graph: Graph) -> Floats:
-        """[N, K] logits, of its frame and its change, with the bias."""
-        logits = self.weights.change * _change(graph) + self.bias
-        if graph.views and len(self.weights.frame):
-            logits = logits + graph.views.frame_products(self.weights.frame)
-        return np.asarray(logits, np.float32)
+        """[N, K] or [N, 1] logits, of its frame and its change, with the bias."""
+        logits = self.change * _change(graph) + self.bias if self.change else self.bias
+        return np.asarray(logits + graph.views.frame_products(self.frame), np.float32)
+
+    def of_terms(self, terms: Floats) -> Floats | float:
+        return 0.0 if self.terms is None else terms @ self.terms
 
     def logits(self, graph: Graph) -> Floats:
         """[N, K], to add to `presence`."""
         return self.of_looks(graph) + self.of_context(graph)
 
 
-def traits_of(graph: Graph, frames: Indices, regions: Indices) -> Traits:
+def mean_features(graph: Graph, frames: Indices, regions: Indices) -> Features:
     """The means over these regions."""
-    frame = region = np.zeros(0, np.float32)
-    if graph.views:
-        frame, region = graph.views.means(frames, regions)
+    frame, region = graph.views.means(frames, regions)
     thing, change = graph.embeddings[frames, regions], _change(graph)[frames, regions, None]
-    return Traits(frame, region, thing.mean(0), change.mean(0))
+    return Features(frame, region, thing.mean(0), change.mean(0))
 
 
 def _change(graph: Graph) -> Floats:

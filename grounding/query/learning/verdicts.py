@@ -6,13 +6,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from unicodedata import normalize
+from functools import partial
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.excerpts import excerpt
-from grounding.labels.finder import NamedVideo, VideoFinder
-from grounding.labels.reading import BadRecords, Label, read_labels
-from grounding.labels.tools import read_tool_export
+from grounding.labels.files import read_label_file
+from grounding.labels.matching import VideoMatcher
+from grounding.labels.reading import BadRecords, Label, sentence_key
+from grounding.query.learning.videos import IndexedVideo, for_labelling_tool
 
 _NAMED = 5
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Verdict:
     label: Label
-    video: NamedVideo
+    video: IndexedVideo
     content_hash: str  # copies of a video share their verdicts
     digest: str  # of all that it says
 
@@ -46,16 +47,10 @@ class Notes:
             self.say(f"{len(names):,} verdict{'s' * (len(names) > 1)} {what}: {_some(names)}")
 
 
-def sentence_key(sentence: str) -> str:
-    """Case, spacing and a final full stop do not tell two sentences apart."""
-    return " ".join(normalize("NFKC", sentence).casefold().split()).rstrip(" .。")
-
-
-def read_corrections(path: str, videos: VideoFinder, notes: Notes) -> list[Label]:
+def read_corrections(path: str, videos: VideoMatcher[IndexedVideo], notes: Notes) -> list[Label]:
     bad = BadRecords()
-    labels = read_tool_export(path, videos.for_tool, bad)
     usable = []
-    for label in list(read_labels(path, bad)) if labels is None else labels:
+    for label in read_label_file(path, partial(for_labelling_tool, videos), bad):
         if label.video and sentence_key(label.sentence or ""):
             usable.append(label)
         else:
@@ -69,7 +64,9 @@ def read_corrections(path: str, videos: VideoFinder, notes: Notes) -> list[Label
 
 
 class Verdicts:
-    def __init__(self, labels: Iterable[Label], videos: VideoFinder, notes: Notes) -> None:
+    def __init__(
+        self, labels: Iterable[Label], videos: VideoMatcher[IndexedVideo], notes: Notes
+    ) -> None:
         self.notes, self._videos = notes, videos
         self._labels: dict[str, list[Label]] = defaultdict(list)
         self._found: dict[str, list[Verdict]] = {}
@@ -112,7 +109,9 @@ class Verdicts:
         return verdicts
 
 
-def read_verdicts(path: str, videos: VideoFinder, sentences: Iterable[str]) -> Verdicts:
+def read_verdicts(
+    path: str, videos: VideoMatcher[IndexedVideo], sentences: Iterable[str]
+) -> Verdicts:
     """For queries that are all known, so that the verdicts on none of them can be named."""
     notes = Notes()
     verdicts = Verdicts(read_corrections(path, videos, notes), videos, notes)
