@@ -1,6 +1,5 @@
 """The commands, examples and config files that the project shows to users."""
 
-import os
 import re
 import shlex
 import shutil
@@ -15,6 +14,7 @@ from grounding.cli.main import app
 from grounding.jobs.spec import JobSpec, make_spec
 from grounding.labels.reading import BadRecords, read_labels
 from grounding.training.config import read_config
+from tests.commands import run
 
 ROOT = Path(__file__).parents[1]
 FIRST = ["README.md", "docs/jobs.md", "docs/output.md"]  # later pages use what these leave
@@ -43,21 +43,16 @@ def parse_command(arguments):
 def test_the_shell_and_python_examples_run(bundle, bikes, tmp_path):
     (tmp_path / "videos").mkdir()
     shutil.copy(bikes, tmp_path / "videos")
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    }
     lines = [
         line.removeprefix(".venv/bin/") for block in blocks("sh") for line in block.splitlines()
     ]
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("grounding")]
-    commands += [[sys.executable, "-c", block] for block in blocks("python")]
-    commands.append(["grounding", "run", "--job", ROOT / "jobs/laptop.yaml"])
     assert len(commands) > 10
-    for command in commands:
-        result = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert result.returncode == 0, (command, result.stderr)
+    for _, *arguments in commands:
+        run(*arguments, cwd=tmp_path)
+    run("run", "--job", ROOT / "jobs/laptop.yaml", cwd=tmp_path)
+    for block in blocks("python"):
+        subprocess.run([sys.executable, "-c", block], cwd=tmp_path, check=True)
 
 
 def test_commands_that_need_a_cluster_or_a_data_set_parse():

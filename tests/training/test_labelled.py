@@ -88,15 +88,7 @@ def test_vidstgs_layout_trains_exports_runs_and_scores(bundle, tmp_path):
     assert v_iou_after > max(v_iou_before + 0.2, 0.4)
 
     answers = ("--answers", "val.json", "--trajectories", "vidor")
-    run(
-        "export",
-        "run160/best.safetensors",
-        "-o",
-        "bundle",
-        "--videos",
-        "videos/0001/3.mp4",
-        cwd=tmp_path,
-    )
+    run("export", "run160/best.safetensors", "-o", "bundle", cwd=tmp_path)
     run("evaluate", *answers, "--write-queries", "q.jsonl", cwd=tmp_path)
     run(
         "run",
