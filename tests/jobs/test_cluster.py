@@ -29,7 +29,7 @@ from tests.gate import Gate
 class Cluster:
     def __init__(self, folder):
         self.folder, self.nodes, self.port, dashboard = folder, [], free_port(), free_port()
-        self.gate = Gate(folder)
+        self.gate = Gate(folder, folder.parent / "*.mp4")  # not the clip that NVDEC is tried on
         self.url = f"http://127.0.0.1:{dashboard}"
         (folder / "ray_bootstrap_config.yaml").write_text(
             "{}"
