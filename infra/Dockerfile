@@ -12,14 +12,14 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY grounding grounding
 
 FROM base AS cpu
-RUN pip install --no-cache-dir -c constraints.txt .
+RUN pip install --no-cache-dir -c constraints.txt ".[cluster]"
 USER 1000
 WORKDIR /home/grounding
 RUN grounding export && rm -rf .cache/huggingface
 ENTRYPOINT ["grounding"]
 
 FROM base AS gpu
-RUN pip install --no-cache-dir -c constraints.txt ".[gpu]"
+RUN pip install --no-cache-dir -c constraints.txt ".[cluster,gpu]"
 COPY export/gpu-fp16.yaml ./
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 # GKE mounts the driver here, and leaves it to the image to find it.

@@ -1,8 +1,9 @@
 """ONNX Runtime, on the CPU or on CUDA."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Mapping
-from ctypes.util import find_library
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -31,11 +32,17 @@ def runtime() -> ModuleType:
 
 def has_cuda_libraries() -> bool:
     """From pip's packages or the system. cuBLAS stands for them all, as the provider links it."""
+    major = runtime().cuda_version.partition(".")[0]
+    name = f"cublas64_{major}.dll" if sys.platform == "win32" else f"libcublas.so.{major}"
     from_pip = find_spec("nvidia")
     folders = from_pip.submodule_search_locations if from_pip else None
-    return any(any(Path(f).glob("*/lib/libcublas.so*")) for f in folders or ()) or bool(
-        find_library("cublas")
-    )
+    if any(any(Path(folder).rglob(name)) for folder in folders or ()):
+        return True
+    try:
+        ctypes.CDLL(name)
+    except OSError:
+        return False
+    return True
 
 
 def _session(

@@ -26,7 +26,6 @@ from grounding.bundles.manifest import (
     hash_of,
     model_hashes,
 )
-from grounding.bundles.precision import in_half
 from grounding.bundles.recipe import Recipe
 from grounding.bundles.reference import (
     TOLERANCE_RANGES,
@@ -34,7 +33,7 @@ from grounding.bundles.reference import (
     stored_reference,
     tolerance_for,
 )
-from grounding.bundles.shapes import SIZES, Size, axes_of, seeded_inputs, shape_ranges
+from grounding.bundles.shapes import SIZES, Size, axes_of, shape_ranges
 from grounding.choices import EngineName, Preset
 from grounding.engines.availability import engine_problem
 from grounding.engines.base import Arrays, Engine
@@ -53,7 +52,7 @@ from grounding.stgrn.checkpoint import load_checkpoint
 from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.training.export import parity, quantising
 from grounding.training.export.destination import require_bundle_or_nothing, write_bundle
-from grounding.training.export.graphs import set_weights_apart, write_graph
+from grounding.training.export.graphs import export_graph, set_weights_apart
 from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
@@ -141,15 +140,7 @@ class Exporter:
             self._report(f"Exporting the {name} graph")
             axes = axes_of(name, self._config, recipe.regions)
             shapes[name] = shape_ranges(axes, recipe.max_batch)
-            example = seeded_inputs(
-                shape_ranges(axes, 1), "smallest" if name == "detector" else "usual"
-            )
-            write_graph(
-                in_half(module) if recipe.precision == "fp16" else module,
-                axes,
-                example,
-                folder / f"{name}.onnx",
-            )
+            export_graph(name, module, self._config, recipe, folder / f"{name}.onnx")
         shutil.copyfile(self._checkpoint, folder / CHECKPOINT)
         if donor := self._donor:
             for file in donor.manifest.files.keys() - {REFERENCE, *os.listdir(folder)}:

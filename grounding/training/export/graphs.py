@@ -7,12 +7,25 @@ from pathlib import Path
 import onnx
 import torch
 
-from grounding.bundles.shapes import Axes
+from grounding.bundles.manifest import GraphName
+from grounding.bundles.precision import in_half
+from grounding.bundles.recipe import Recipe
+from grounding.bundles.shapes import Axes, axes_of, seeded_inputs, shape_ranges
 from grounding.engines.base import Arrays
 from grounding.engines.pytorch import named_outputs
 from grounding.io.files import sha256_of
+from grounding.stgrn.config import ModelConfig
 
 _OPSET = 17
+
+
+def export_graph(
+    name: GraphName, module: torch.nn.Module, config: ModelConfig, recipe: Recipe, file: Path
+) -> None:
+    """One of a bundle's graphs, in FP32 or FP16. INT8 is made from FP32 afterwards."""
+    axes = axes_of(name, config, recipe.regions)
+    example = seeded_inputs(shape_ranges(axes, 1), "smallest" if name == "detector" else "usual")
+    write_graph(in_half(module) if recipe.precision == "fp16" else module, axes, example, file)
 
 
 def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path) -> None:
