@@ -18,5 +18,6 @@ def fetch(model: ModelIdentity, name: str) -> Path:
     except Exception as error:  # the hub's client raises its own errors and its HTTP library's
         raise DownloadError(
             f"cannot download {name} of {model.name} from the model hub ({error}). With no "
-            "network, run `grounding export -o BUNDLE` elsewhere and pass `--model BUNDLE`."
+            "network, run `grounding export -o BUNDLE` elsewhere and pass `--model BUNDLE`, or "
+            "see docs/install.md."
         ) from error
