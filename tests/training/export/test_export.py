@@ -1,10 +1,12 @@
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from grounding.bundles.default import no_display
 from grounding.bundles.manifest import open_bundle
 from grounding.bundles.precision import in_half
 from grounding.bundles.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
@@ -15,11 +17,13 @@ from grounding.engines.pytorch import Torch
 from grounding.engines.tensorrt.building import build_plan, make_logger
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import Location
+from grounding.stgrn.checkpoint import save_checkpoint
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.stgrn.network.model import STGRN
 from grounding.training.export.bundling import CheckData, Exporter, export_bundle
 from grounding.training.export.graphs import write_graph
+from grounding.training.export.request import cached_export
 from tests.commands import run
 
 RECIPES = Path(__file__).parents[3] / "export"
@@ -131,3 +135,17 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
             assert (
                 len(build_plan(trt, make_logger(trt), bundle.graph(graph), shapes, b"")[0]) > 10_000
             )
+
+
+@pytest.mark.slow
+def test_another_checkpoint_is_exported_once_into_the_cache_with_the_default_towers(
+    bundle, tmp_path
+):
+    save_checkpoint(STGRN(ModelConfig(width=8)), tmp_path / "mine.safetensors")
+    mine = cached_export(tmp_path / "mine.safetensors", CPU_FP32, no_display)
+    try:
+        assert mine.manifest.hash != bundle.manifest.hash
+        assert mine.manifest.files["detector.onnx"] == bundle.manifest.files["detector.onnx"]
+        assert cached_export(tmp_path / "mine.safetensors", CPU_FP32, None) == mine
+    finally:
+        shutil.rmtree(mine.folder)
