@@ -80,6 +80,7 @@ def _tubes(videos: pa.Table, rng: np.random.Generator) -> pa.Table:
         np.zeros(count),
         np.ones(count),
         pa.ListArray.from_arrays(offsets, boxes, TUBES.field("boxes").type),
+        videos["content_hash"].take(of_video),
     ]
     return pa.table(columns, schema=TUBES)
 

@@ -36,6 +36,7 @@ from grounding.results.notebook import show_hits_in_notebooks
 from grounding.results.schema import QueryTubes, finished_rows
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.tubes.judged import JudgedHits
+from grounding.video.content import content_hash
 from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.sampling import Sampler
@@ -109,8 +110,10 @@ def ground(
             own = [VideoQuery(judged=judged.get(text, JudgedHits())) for text in texts]
             entry = indexer.entry(file)
             tubes = answer_in_process(entry.chunks(), encoded, models.grounder, spec.limits, own)
-        facts = entry.facts
+        facts, digest = entry.facts, indexer.content_hash(file.location)
     else:
+        with file.location.open() as data:
+            digest = content_hash(data)
         with file.location.open() as data, VideoReader(data) as reader:
             sampler = Sampler(reader, sampling := chosen.sampling(spec.preset))
             chunks = extract_in_process(sampler, sampling, models.detector, models.viewer)
@@ -120,7 +123,7 @@ def ground(
         warnings.warn(f"{file.id}: {facts.damage}", stacklevel=2)
     show_hits_in_notebooks()
     answers = [QueryTubes(query.id, query.sentence, tubes[n]) for n, query in enumerate(queries)]
-    return finished_rows(file, "", facts, answers, threshold=threshold, only_found=False).tubes
+    return finished_rows(file, digest, facts, answers, threshold=threshold, only_found=False).tubes
 
 
 def run_job(

@@ -1,5 +1,6 @@
 """Regions and rows built to have a known answer."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from grounding.results.schema import QueryTubes, finished_rows
 from grounding.stgrn.tubes.values import Tube
 from grounding.training.simulator.detector import encode_text
 from grounding.training.simulator.views import view_vectors
+from grounding.video.content import content_hash
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
 
@@ -79,14 +81,19 @@ def tube(first, last, score=0.9, box=(0.25, 0.25, 0.5, 0.75)):
     )
 
 
-def rows_of(name, sentence="a cat", tubes=None, path=None, size=(320, 136)):
+def hash_of(path):
+    with open(path, "rb") as file:
+        return content_hash(file)
+
+
+def rows_of(name, sentence="a cat", tubes=None, path=None, size=(320, 136), content_hash="hash"):
     video = VideoFile(
         name, Location.parse(path or f"/archive/{name}"), Location.parse("/archive"), 10, 1
     )
     answer = QueryTubes("q", sentence, [tube(0, 5)] if tubes is None else tubes)
     return finished_rows(
         video,
-        "hash",
+        hash_of(path) if path and os.path.isfile(path) else content_hash,
         VideoFacts(2.0, *size, 50, 10, None),
         [answer],
         threshold=0.5,

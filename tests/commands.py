@@ -83,10 +83,12 @@ def spec_file(folder, text):
 
 
 def answers(tubes):
-    """Rows in a fixed order, without the column that depends on where the archive was."""
+    """Rows in a fixed order, without the columns that say which file they are of."""
     table = tubes if hasattr(tubes, "to_pylist") else pq.read_table(tubes / "tubes")
     return sorted(
-        table.drop_columns("video").to_pylist(),
+        table.drop_columns(
+            [n for n in ("video", "content_hash") if n in table.column_names]
+        ).to_pylist(),
         key=lambda r: (r["video_id"], r["query_id"], r["rank"]),
     )
 

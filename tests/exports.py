@@ -10,7 +10,7 @@ from grounding.results.schema import QueryTubes, finished_rows
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
-from tests.builders import write_output
+from tests.builders import hash_of, write_output
 from tests.footage import write_video
 
 SIZE = (96, 64)
@@ -58,7 +58,9 @@ def make_job(folder):
                 answers.append(QueryTubes(f"q{number}", sentence, [tube]))
         file = VideoFile(name, Location.parse(path), Location.parse(folder / "videos"), 10, 1)
         facts = VideoFacts((stamps[-1] + 1) / 25, *SIZE, len(stamps), 10, None)
-        rows.append(finished_rows(file, "hash", facts, answers, threshold=0.5, only_found=False))
+        rows.append(
+            finished_rows(file, hash_of(path), facts, answers, threshold=0.5, only_found=False)
+        )
     write_output(folder / "out", rows)
     return folder
 

@@ -17,6 +17,7 @@ from grounding.index.store import IndexEntry, RegionIndex
 from grounding.io.parquet_log import ParquetLog
 from grounding.io.storage import Location
 from grounding.kinds import KINDS
+from grounding.video.content import is_same_content
 from grounding.video.values import Sampling, VideoFacts
 
 FOLDER = "catalogue-v1"
@@ -57,6 +58,13 @@ class CatalogueVideo:
     sampling: Sampling
     facts: VideoFacts
     is_gone: bool = False
+
+    @property
+    def known_hash(self) -> str:
+        return self.content_hash
+
+    def holds(self, content_hash: str) -> bool:
+        return is_same_content(self.content_hash, content_hash)
 
     @property
     def summary(self) -> str:

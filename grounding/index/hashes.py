@@ -26,6 +26,10 @@ class HashRecord(BaseModel):
 class StoredHashes:
     index: Place
 
+    def known(self, video: Location, version: FileVersion) -> Content | None:
+        record = read_record(self._place(video), HashRecord)
+        return record.content if record and record.content.version == version else None
+
     def content_of(
         self,
         video: Location,
@@ -34,14 +38,15 @@ class StoredHashes:
         on_block: Callable[[], None] = lambda: None,
     ) -> Content:
         """`version` is from before `file` was opened."""
-        name = hashlib.sha256(str(video).encode()).hexdigest()[:32]
-        place = self.index / "hashes" / name[:2] / f"{name}.json"
-        record = read_record(place, HashRecord)
-        if record and record.content.version == version:
-            return record.content
+        if known := self.known(video, version):
+            return known
         is_settled = abs(time.time() - version.modified_ns / 1e9) > COARSEST_CLOCK_S
         content = Content(version, content_hash(file, on_block))
         if is_settled and video.version() == version:
             with suppress(GroundingError):  # an index that is read-only still answers
-                write_record(place, HashRecord(video=str(video), content=content))
+                write_record(self._place(video), HashRecord(video=str(video), content=content))
         return content
+
+    def _place(self, video: Location) -> Place:
+        name = hashlib.sha256(str(video).encode()).hexdigest()[:32]
+        return self.index / "hashes" / name[:2] / f"{name}.json"

@@ -25,6 +25,7 @@ _UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32".split()
 CODE_PAGES = (
     "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 cp949 gb18030 big5hkscs".split()
 )
+_WHOLE_RECORD = re.compile(rb"^(?!.*\0{8})[^{\n]*\{.*\}[\0 ]?\r?\0?$\n?", re.MULTILINE)
 log = logging.getLogger(__name__)
 
 
@@ -37,16 +38,7 @@ class TableRow:
 def read_text(file: Location, *, quiet: bool = False) -> str:
     """`quiet` is for a first look at a file that will be read again."""
     data = _read(file)
-    encoding = chardet.detect(
-        data,
-        max_bytes=len(data) + 1,
-        include_encodings=_UNICODE + CODE_PAGES,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-    refusal = InputError(f"{file.name} is not text in a known encoding. Save it as UTF-8.")
-    if encoding is None:
-        raise refusal
+    encoding, refusal = _encoding(file, data), _not_text(file)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:  # it was cut off within a character
@@ -60,9 +52,21 @@ def read_text(file: Location, *, quiet: bool = False) -> str:
 
 def read_lines(file: Location, *, quiet: bool = False) -> Iterator[tuple[str, str]]:
     """Where each line that is not blank stands, and its text."""
-    for number, line in enumerate(io.StringIO(read_text(file, quiet=quiet), newline=None), 1):
-        if line.strip():
-            yield f"{file.name} line {number}", line.strip()
+    return _lines(file, read_text(file, quiet=quiet))
+
+
+def records_encoding(file: Location, data: bytes) -> str:
+    """Of JSON Lines. A line that was cut short or spoilt has no say in it."""
+    return _encoding(file, b"".join(_WHOLE_RECORD.findall(data)) or b"{}")
+
+
+def read_record_lines(file: Location) -> Iterator[tuple[str, str]]:
+    """As `read_lines`, for JSON Lines of which some may be damaged. Those spoil no others."""
+    data = _read(file)
+    text = data.decode(encoding := records_encoding(file, data), "replace")
+    if encoding in CODE_PAGES and not text.isascii():
+        _warn_of_guess(file, encoding, text)
+    return _lines(file, text)
 
 
 def read_rows(file: Location, *, key: str, columns: Sequence[Column] = ()) -> list[TableRow]:
@@ -92,6 +96,29 @@ def read_rows(file: Location, *, key: str, columns: Sequence[Column] = ()) -> li
         raise InputError(f"{file.name} must end in .txt, .csv, .tsv, .json, .jsonl or .parquet.")
     known.warn_of_unused()
     return rows
+
+
+def _lines(file: Location, text: str) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if line.strip():
+            yield f"{file.name} line {number}", line.strip()
+
+
+def _encoding(file: Location, data: bytes) -> str:
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_UNICODE + CODE_PAGES,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise _not_text(file)
+    return encoding
+
+
+def _not_text(file: Location) -> InputError:
+    return InputError(f"{file.name} is not text in a known encoding. Save it as UTF-8.")
 
 
 def _read(file: Location) -> bytes:

@@ -17,7 +17,7 @@ from grounding.labels.videos import FindVideo
 
 def read_label_file(path: str, find: FindVideo, bad: BadRecords) -> list[Label]:
     labels = read_tool_export(path, find, bad)
-    return list(read_labels(path, bad)) if labels is None else labels
+    return read_labels(path, bad) if labels is None else labels
 
 
 def read_tool_export(path: str, find: FindVideo, bad: BadRecords) -> list[Label] | None:

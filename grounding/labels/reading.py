@@ -1,7 +1,7 @@
 """Known answers, and the JSON Lines form in which users give them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 from unicodedata import normalize
@@ -17,7 +17,7 @@ from grounding.io.excerpts import excerpt
 from grounding.io.ownership import is_replaceable
 from grounding.io.query_columns import QUERY_COLUMNS, SECONDS
 from grounding.io.storage import Location
-from grounding.io.tables import read_lines
+from grounding.io.tables import read_record_lines
 from grounding.labels.records import read_record
 
 SPAN = Column("span_s", f"span{SECONDS}")
@@ -27,6 +27,7 @@ _COLUMNS = (
     Column("group"),
     SPAN,
     Column("boxes"),
+    Column("content_hash"),
 )
 _NAMED_IN_THE_LOG = 10
 _HEADING = "Records that grounding could not use:"
@@ -44,6 +45,7 @@ class Label:
     boxes: NDArray[np.float64]  # [keys, 5]: time_s, x1, y1, x2, y2, in pixels
     fps: float | None = None  # set where there is a box on every frame
     has_own_id: bool = True  # or else `id` only tells its place in the file
+    content_hash: str | None = None  # of its footage; with none, it is matched by `video` alone
 
     @property
     def is_wrong_hit(self) -> bool:
@@ -100,6 +102,7 @@ class _Record(BaseModel):
     group: str | None = None
     sentence: str | None = None
     video: str | None = None
+    content_hash: str | None = None
     start_s: Annotated[float, Field(ge=0)] | None = None
     end_s: float | None = None
     span_s: tuple[float, float] | None
@@ -119,7 +122,7 @@ def label_columns(file: Location) -> Columns:
 
 
 def read_label(line: str, where: str, columns: Columns) -> Label:
-    record = read_record(_Record, line, where, columns)
+    record = read_record(_Record, line.strip("\0"), where, columns)  # a crash may leave those
     return Label(
         id=record.id or where,
         group=record.group or (default_group(record.sentence) if record.span_s else "absent"),
@@ -129,21 +132,29 @@ def read_label(line: str, where: str, columns: Columns) -> Label:
         span_s=record.span_s,
         boxes=np.array(sorted(record.boxes or ()), float).reshape(-1, 5),
         has_own_id=bool(record.id),
+        content_hash=(record.content_hash or "").strip() or None,
     )
 
 
-def read_labels(path: str, bad: BadRecords) -> Iterator[Label]:
-    file, seen = Location.parse(path), set[str]()
-    columns = label_columns(file)
-    for where, line in read_lines(file):
+def standing_labels(
+    lines: Iterable[tuple[str, str]], columns: Columns, bad: BadRecords
+) -> list[Label]:
+    """From where each line stands and its text. Of two with one id, the later stands."""
+    by_id: dict[str, Label] = {}
+    for where, line in lines:
         try:
             label = read_label(line, where, columns)
         except InputError as error:
             bad.lines.append(str(error))
             continue
-        if label.id in seen:
-            bad.add(where, f'the id "{excerpt(label.id)}" is repeated')
-            continue
-        seen.add(label.id)
-        yield label
+        if by_id.pop(label.id, None):
+            bad.add(where, f'the id "{excerpt(label.id)}" is repeated, and this line replaces it')
+        by_id[label.id] = label
+    return list(by_id.values())
+
+
+def read_labels(path: str, bad: BadRecords) -> list[Label]:
+    file = Location.parse(path)
+    labels = standing_labels(read_record_lines(file), columns := label_columns(file), bad)
     columns.warn_of_unused()
+    return labels

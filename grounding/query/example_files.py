@@ -48,6 +48,8 @@ def _of_hit(hit: Mapping[str, Any] | Any) -> Like:
     try:
         box = hit["boxes"][(len(hit["boxes"]) - 1) // 2]
         x1, y1, x2, y2 = (float(box[name]) for name in ("x1", "y1", "x2", "y2"))
-        return Like(str(hit["video_id"]), float(box["time_s"]), (x1, y1, x2, y2))
+        return Like(
+            str(hit["video_id"]), float(box["time_s"]), (x1, y1, x2, y2), hit.get("content_hash")
+        )
     except (LookupError, TypeError, ValueError) as error:
         raise InputError("an example must be a picture, or a hit that has its boxes.") from error

@@ -34,6 +34,7 @@ class Like:
     video_id: str
     time_s: float
     box_px: tuple[float, float, float, float]
+    content_hash: str | None = None  # it decides, where it is known
 
 
 class ExampleQuery:

@@ -133,7 +133,7 @@ def seconds(row: TableRow, name: str) -> float | None:
         if isinstance(value, time)
         else _text(TableRow(row.where, {name: value}), name)
     )
-    if text is None or text.lower() in ("na", "n/a", "nan", "null", "none"):
+    if text is None or text.lower() in ("na", "nan", "null", "none"):  # a data frame's empty cell
         return None
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise InputError(

@@ -18,6 +18,7 @@ from grounding.engines.base import Engine
 from grounding.errors import InputError
 from grounding.index.catalogue import FOLDER, CatalogueVideo, catalogue_of
 from grounding.index.entries import DamagedEntryError
+from grounding.index.hashes import StoredHashes
 from grounding.io.storage import Location
 from grounding.io.times import clock
 from grounding.labels.matching import VideoMatcher
@@ -35,6 +36,7 @@ from grounding.query.sentences import SentenceQuery
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
+from grounding.video.content import holds_content, is_same_content
 
 SentenceOrExample = str | Like | Image.Image
 
@@ -95,6 +97,11 @@ class Searcher:
             self._retriever.refresh()
             return self._retriever.videos
 
+    def is_unchanged(self, place: Location, content_hash: str) -> bool:
+        """Does the file still hold what was indexed? It is read only if it has been written to."""
+        known = StoredHashes(self._index.folder).known(place, place.version())
+        return known.hash == content_hash if known else holds_content(place, content_hash)
+
     def search(
         self,
         query: SentenceOrExample,
@@ -149,7 +156,13 @@ class Searcher:
         return state(sentence, limits, learnt.judged)
 
     def _example(self, like: Like) -> ExampleQuery:
-        if (video := self.videos().get(like.video_id)) is None:
+        video = self.videos().get(like.video_id)
+        if wanted := like.content_hash:
+            every = filter(None, [video, *self.videos().values()])
+            video = next((v for v in every if is_same_content(v.content_hash, wanted)), None)
+            if video is None:
+                raise InputError(f'the index no longer has the footage of "{like.video_id}".')
+        if video is None:
             raise InputError(f'the index has no video "{like.video_id}".')
         time_s = min(max(like.time_s, 0), video.facts.duration_s - 1e-3)
         try:

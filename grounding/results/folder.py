@@ -119,18 +119,24 @@ class OutputFolder:
         `of_video` names columns of `videos` to add to each row.
         """
 
+        wanted = list(columns or TUBES.names)
+
         def open_twins(part: str) -> tuple[str, pa.Table, Part]:
-            return part, self.read_videos(part, ["video_id", *of_video]), self.part("tubes", part)
+            tubes = self.part("tubes", part)
+            # Earlier releases kept `content_hash` in `videos` alone.
+            lacking = [name for name in wanted if name not in tubes.columns]
+            return part, self.read_videos(part, ["video_id", *lacking, *of_video]), tubes
 
         chosen = self.committed_parts() if parts is None else parts
         for part, videos, tubes in parallel_map(open_twins, chosen, threads=_THREADS):
             if video_ids is not None:
                 videos = videos.filter(pc.is_in(videos["video_id"], video_ids))
-            for rows in tubes.batches(columns):
+            for rows in tubes.batches([name for name in wanted if name in tubes.columns]):
                 own = videos.filter(pc.is_in(videos["video_id"], rows["video_id"].unique()))
                 places = pc.index_in(rows["video_id"], own["video_id"].combine_chunks())
-                for name in of_video:
+                for name in videos.column_names[1:]:
                     rows = rows.append_column(name, own[name].take(places))
+                rows = rows.select([*wanted, *of_video])
                 yield part, rows.filter(pc.is_valid(places)) if places.null_count else rows
 
     def videos(self, columns: Sequence[str] | None = None) -> pa.Table:

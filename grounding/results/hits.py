@@ -21,10 +21,10 @@ from grounding.results.schema import GONE, TUBES, VIDEOS, QueryTubes, finished_r
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 
-# A row of `tubes`, with its video's `duration_s`, `width`, `height`, `fps`, `frame_count` and
-# `notes`, and with `start_at`: the time on the clock in ISO 8601, or None.
+# A row of `tubes`, with its video's `duration_s`, `width`, `height`, `fps`, `frame_count`, `notes`
+# and `modified_ns`, and with `start_at`: the time on the clock in ISO 8601, or None.
 Hit = dict[str, Any]
-_OF_VIDEO = ("duration_s", "width", "height", "fps", "frame_count", "notes", "recorded_at")
+_OF_VIDEO = "duration_s width height fps frame_count notes recorded_at modified_ns".split()
 _KEYS = ("video_id", "query_id", "rank")
 _BEST_FIRST = [("score", "descending"), *((key, "ascending") for key in _KEYS)]
 _WITHOUT_BOXES = [name for name in TUBES.names if name != "boxes"]
@@ -147,7 +147,9 @@ def hit_of(video: CatalogueVideo, query_id: str, sentence: str, rank: int, tube:
         VideoFile(video.id, place, place.parent, 0, 0),
         QueryTubes(query_id, sentence, [tube]),
     )
-    rows = finished_rows(file, "", video.facts, [answer], threshold=0, only_found=False)
+    rows = finished_rows(
+        file, video.content_hash, video.facts, [answer], threshold=0, only_found=False
+    )
     assert rows.tubes is not None
     hit = rows.tubes.to_pylist()[0] | {name: rows.video[name] for name in _OF_VIDEO}
     return _dated(hit | {"rank": rank, "notes": hit["notes"] + [GONE] * video.is_gone})

@@ -1,6 +1,5 @@
-"""Where an output's videos are now."""
+"""Where an output's videos are now. No box is drawn on a file that holds other footage."""
 
-import logging
 from collections.abc import Sequence
 
 from grounding.errors import GroundingError
@@ -8,14 +7,17 @@ from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit
 from grounding.results.identity import COLUMNS, find_renamed, identify
-from grounding.video.content import Hashes
+from grounding.video.content import Hashes, holds_content
 from grounding.video.finding import find_videos
 
-log = logging.getLogger(__name__)
+
+class OtherFootageError(GroundingError):
+    def __init__(self, place: Location) -> None:
+        super().__init__(f"{place} now holds other footage than was searched")
 
 
 class VideoLocator:
-    def __init__(self, folder: OutputFolder | None, sources: Sequence[str]) -> None:
+    def __init__(self, folder: OutputFolder | None = None, sources: Sequence[str] = ()) -> None:
         """`sources` are those of an archive that has moved."""
         rows, hashes = folder.videos(COLUMNS).to_pylist() if sources and folder else [], Hashes()
         videos = identify(find_videos(sources).videos, rows, hashes) if sources else []
@@ -25,20 +27,25 @@ class VideoLocator:
         unlisted = [row for row in rows if row["video_id"] not in self._moved]
         for row, video in find_renamed(others, unlisted, hashes):
             self._moved[row["video_id"]] = video.location
-        self._copies = {video.path_in_source: video.location for video in others}
+        self._namesakes = {video.path_in_source: video.location for video in others}
 
     def address(self, hit: Hit) -> Location:
         """Where the video should be. It may be offline."""
-        place = self._moved.get(hit["video_id"]) or Location.parse(hit["video"])
-        if hit["video_id"] in self._copies and not place.exists():  # such as a smaller encoding
-            place = self._moved[hit["video_id"]] = self._copies[hit["video_id"]]
-            log.warning("using %s, which has the name of a searched video but other content", place)
-        return place
+        try:
+            return self.locate(hit)
+        except (GroundingError, OSError):
+            return Location.parse(hit["video"])
 
     def locate(self, hit: Hit) -> Location:
-        place = self.address(hit)
-        if not place.exists():
-            raise GroundingError(
-                f"{place} is no longer there; name the archive's new place with --source"
-            )
-        return place
+        """A file that holds the hit's footage."""
+        name, own = hit["video_id"], Location.parse(hit["video"])
+        places = (self._moved.get(name), own, self._namesakes.get(name))
+        present = [place for place in places if place and place.exists()]
+        for place in present:
+            if holds_content(place, hit["content_hash"], hit.get("modified_ns")):
+                return place
+        if present:
+            raise OtherFootageError(present[0])
+        raise GroundingError(
+            f"{own} is no longer there; name the archive's new place with --source"
+        )

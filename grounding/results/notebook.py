@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from grounding.errors import GroundingError
 from grounding.io.parallel import parallel_map
-from grounding.io.storage import Location
 from grounding.io.times import clock
 from grounding.results.hits import Hit
+from grounding.results.locating import VideoLocator
 from grounding.results.pictures import boxed_frames, key_box
 from grounding.results.schema import TUBES
 
@@ -20,7 +20,7 @@ _TEMPLATE = """<div style="display: flex; flex-wrap: wrap; gap: 12px">
 {% for hit, picture in hits %}<figure style="margin: 0; width: 300px; overflow-wrap: anywhere">
 {% if picture %}<img src="data:image/jpeg;base64,{{ picture }}"
   style="max-width: 100%; max-height: 240px">
-{% elif hit.found %}<p>The video cannot be read.</p>{% endif %}
+{% elif hit.found %}<p>The video is offline, or has changed.</p>{% endif %}
 <figcaption><b>{{ "%.2f" % hit.score }}</b> {{ hit.sentence }}<br>{{ hit.video_id }},
 {% if hit.found %}{{ clock(hit.start_s) }} to {{ clock(hit.end_s) }}{% else %}not found{% endif %}
 </figcaption></figure>{% endfor %}</div>
@@ -50,7 +50,7 @@ def _picture(hit: Hit) -> str | None:
     if not (hit["found"] and hit["boxes"]):
         return None
     try:
-        (frame,) = boxed_frames(Location.parse(hit["video"]), [key_box(hit)], _WIDTH_PX)
+        (frame,) = boxed_frames(VideoLocator().locate(hit), [key_box(hit)], _WIDTH_PX)
     except (GroundingError, OSError):
         return None
     frame.save(data := io.BytesIO(), "JPEG", quality=80)

@@ -38,7 +38,8 @@ class Part:
         with self._reading():
             for number in range(self._parquet.num_row_groups):
                 group, rows = self._parquet.metadata.row_group(number), _BATCH_ROWS
-                if has_boxes and (boxes := group.column(group.num_columns - 1).num_values):
+                boxes = max(group.column(n).num_values for n in range(group.num_columns))
+                if has_boxes and boxes:
                     rows = min(rows, max(_BATCH_BOXES * group.num_rows // boxes, 1))
                 for batch in self._parquet.iter_batches(rows, [number], columns, use_threads=False):
                     yield pa.Table.from_batches([batch])

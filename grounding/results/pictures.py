@@ -18,6 +18,8 @@ from grounding.io.storage import Location
 from grounding.io.times import clock, wall_clock
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit
+from grounding.results.locating import OtherFootageError
+from grounding.video.content import holds_content
 from grounding.video.picture import Display
 from grounding.video.reader import VideoReader
 from grounding.video.values import SLACK_S
@@ -66,7 +68,10 @@ def write_pictures(
         video_id, boxes = hits[numbers[0]]["video_id"], [key_box(hits[n]) for n in numbers]
         if video_id not in videos:
             return
+        hit = hits[numbers[0]]
         try:
+            if not holds_content(videos[video_id], hit["content_hash"], hit["modified_ns"]):
+                raise OtherFootageError(videos[video_id])
             for n, frame in zip(
                 numbers, boxed_frames(videos[video_id], boxes, _WIDTH_PX), strict=True
             ):

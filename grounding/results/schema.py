@@ -34,6 +34,7 @@ TUBES = pa.schema(
         ("start_s", pa.float64()),
         ("end_s", pa.float64()),
         ("boxes", pa.list_(pa.field("element", BOX))),
+        ("content_hash", pa.string()),
     ]
 )
 VIDEOS = pa.schema(
@@ -127,11 +128,13 @@ def finished_rows(
                     "found": found,
                     "start_s": tube.start_s if tube else None,
                     "end_s": tube.end_s if tube else None,
+                    "content_hash": content_hash or None,
                 }
             )
     table = pa.Table.from_pylist(rows, TUBES)
     return VideoRows(
-        row, table.set_column(len(TUBES) - 1, TUBES.field("boxes"), _boxes(kept, facts))
+        row,
+        table.set_column(TUBES.get_field_index("boxes"), TUBES.field("boxes"), _boxes(kept, facts)),
     )
 
 

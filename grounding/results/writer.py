@@ -50,6 +50,8 @@ class OutputWriter:
         def upgrade(part: str) -> None:
             if folder.part("videos", part).columns != VIDEOS.names:
                 self._write_part("videos", part, [folder.read_videos(part)])
+            if folder.part("tubes", part).columns != TUBES.names:
+                self._write_part("tubes", part, (t for _, t in folder.tube_batches(None, [part])))
 
         folder = self._folder
         self.parts.finish()

@@ -10,7 +10,7 @@ import numpy as np
 from grounding.labels.reading import Label, sentence_key
 from grounding.results.hits import Hit
 from grounding.review.marks import PageHit, mark_of
-from grounding.review.sources import IndexSource, Search, Source
+from grounding.review.sources import IndexSource, KnownVideo, Search, Source
 
 Card = dict[str, Any]
 _FACTS = ("score", "duration_s", "width", "height", "notes", "start_at")
@@ -72,6 +72,10 @@ class Cards:
         page_hit = PageHit.of(hit, self._search.q if self._search.like else hit["sentence"])
         if self._learner and hit["score"] == 1:
             page_hit.verdict_id = self._maker_of(page_hit)
+        elif (by_name := page_hit.id_by(page_hit.video_id)) in self._verdicts:
+            # Labels that have no hash were named by their video's id.
+            content_hash = self._verdicts[by_name].content_hash
+            page_hit.verdict_id = by_name if content_hash in (None, hit["content_hash"]) else None
         return self._card(page_hit, hit)
 
     def _maker_of(self, hit: PageHit) -> str | None:
@@ -82,7 +86,7 @@ class Cards:
             if verdict.span_s
             and abs(verdict.span_s[0] - hit.start_s) + abs(verdict.span_s[1] - hit.end_s)
             < _SAME_TIME_S
-            and self._video_id(verdict) == hit.video_id
+            and any(video.id == hit.video_id for video in self._videos_of(verdict))
         ]
 
         def distance(verdict: Label) -> float:
@@ -97,16 +101,21 @@ class Cards:
             start_s, end_s = verdict.range_s
             said: Card = {"sentence": verdict.sentence, "start_s": start_s, "end_s": end_s}
             said["boxes"] = verdict.boxes.tolist()
-            name = self._video_id(verdict)
-            if name and video_id in (None, name) and (video := self._source.video(name)):
-                facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
-                yield self._card(PageHit(video_id=name, verdict_id=verdict.id, **said), facts)
+            for video in self._videos_of(verdict):
+                if video_id in (None, video.id):
+                    facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
+                    place: Card = {"video_id": video.id, "content_hash": video.content_hash}
+                    yield self._card(PageHit(verdict_id=verdict.id, **place, **said), facts)
 
-    def _video_id(self, verdict: Label) -> str | None:
-        return self._learner.id_at(verdict.video or "", self._search) if self._learner else None
+    def _videos_of(self, verdict: Label) -> list[KnownVideo]:
+        return self._learner.videos_of(verdict, self._search) if self._learner else []
 
     def _card(self, page_hit: PageHit, facts: Mapping[str, Any]) -> Card:
-        verdict = self._verdicts.get(page_hit.id)
+        verdict = self._verdicts.get(page_hit.label_id)
         mark = mark_of(verdict).model_dump() if verdict else None
         known = {key: facts[key] for key in _FACTS}
-        return page_hit.model_dump() | known | {"id": page_hit.id, "mark": mark}
+        return (
+            page_hit.model_dump()
+            | known
+            | {"id": page_hit.id, "label_id": page_hit.label_id, "mark": mark}
+        )

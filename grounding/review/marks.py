@@ -25,6 +25,7 @@ class PageHit(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     video_id: str
+    content_hash: str
     sentence: str
     start_s: float = Field(ge=0)
     end_s: float
@@ -36,6 +37,7 @@ class PageHit(BaseModel):
     def of(cls, hit: Hit, sentence: str) -> Self:
         return cls(
             video_id=hit["video_id"],
+            content_hash=hit["content_hash"],
             sentence=sentence,
             start_s=round(hit["start_s"], 3),
             end_s=round(hit["end_s"], 3),
@@ -47,11 +49,17 @@ class PageHit(BaseModel):
         )
 
     @property
+    def label_id(self) -> str:
+        """It goes by the content, so a renamed video keeps its marks and copies share them."""
+        return self.verdict_id or self.id_by(self.content_hash)
+
+    @property
     def id(self) -> str:
-        if self.verdict_id:
-            return self.verdict_id
+        return f"{self.label_id}-{hashlib.sha256(self.video_id.encode()).hexdigest()[:8]}"
+
+    def id_by(self, video: str) -> str:
         middle = self.boxes[(len(self.boxes) - 1) // 2]
-        key = json.dumps([self.sentence, self.video_id, self.start_s, self.end_s, middle])
+        key = json.dumps([self.sentence, video, self.start_s, self.end_s, middle])
         return ID_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
@@ -82,13 +90,14 @@ def label_of(hit: PageHit, mark: Mark, video: str, duration_s: float) -> Label:
         start_s = max(min(start_s, first_s - CONTEXT_S), 0)
         end_s = min(max(end_s, last_s + CONTEXT_S), duration_s)
     return Label(
-        id=hit.id,
+        id=hit.label_id,
         group=default_group(hit.sentence) if span_s else "absent",
         sentence=hit.sentence,
         video=video,
         range_s=(round(start_s, 3), round(end_s, 3)),
         span_s=span_s,
         boxes=np.array(boxes, float),
+        content_hash=hit.content_hash,
     )
 
 

@@ -47,6 +47,7 @@ class _Moment(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     video: str
+    content: str | None = None  # the hash of the footage that the page has a hit in
     at: float = Field(ge=0)
 
 
@@ -144,9 +145,9 @@ class _Routes:
 
     def _save(self, hit: PageHit, mark: Mark | None) -> Mark | None:
         if mark is None:
-            self._store.remove(hit.id)
+            self._store.remove(hit.label_id)
             return None
-        video = self._video(hit.video_id)
+        video = self._video(hit.video_id, hit.content_hash)
         try:
             address = str(self._source.locate(video))
         except (GroundingError, OSError):
@@ -154,13 +155,15 @@ class _Routes:
         self._store.put(label := label_of(hit, mark, address, video.duration_s))
         return mark_of(label)
 
-    def _video(self, video_id: str) -> KnownVideo:
+    def _video(self, video_id: str, content_hash: str | None = None) -> KnownVideo:
         if (video := self._source.video(video_id)) is None:
             raise web.HTTPNotFound(text="there is no such video.")
+        if content_hash not in (None, video.content_hash):
+            raise web.HTTPConflict(text="the video now holds other footage. Search again.")
         return video
 
     def _file(self, moment: _Moment) -> Location:
-        video = self._video(moment.video)
+        video = self._video(moment.video, moment.content)
         if moment.at > video.duration_s:
             raise InputError(f"the video lasts only {video.duration_s:.1f} s.")
         return self._source.locate(video)

@@ -1,16 +1,19 @@
 """Where the page's hits come from: an index, or a job's output."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 
 from grounding.errors import GroundingError, InputError
+from grounding.index.catalogue import CatalogueVideo
 from grounding.io.excerpts import excerpt
 from grounding.io.storage import Location, printable
+from grounding.labels.matching import VideoMatcher
+from grounding.labels.reading import Label
 from grounding.language.explaining import explain, ignored_words
 from grounding.language.reading import read_sentence
 from grounding.query.examples import Like
@@ -18,7 +21,7 @@ from grounding.query.filters import Filters
 from grounding.query.searcher import Searcher
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit, HitFilter, best_hits, hit_of, rows_without_boxes
-from grounding.results.locating import VideoLocator
+from grounding.results.locating import OtherFootageError, VideoLocator
 
 _THRESHOLD = 0.5
 _LIKE_THRESHOLD = 0.3  # a person is looking, and would rather see a few too many
@@ -30,7 +33,8 @@ class Search(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 
     q: str = Field("", max_length=2000)
-    like: str | None = None  # the example's video, with its time and box in the next two
+    like: str | None = None  # the example's video, with its hash, time and box in the next three
+    content: str | None = None  # the hash of the example's footage
     at: float = Field(0, ge=0)
     box: tuple[float, float, float, float] | None = None
     videos: str | None = None
@@ -58,6 +62,8 @@ class KnownVideo:
     duration_s: float
     width: int
     height: int
+    content_hash: str
+    modified_ns: int | None = None
 
 
 class Source(Protocol):
@@ -71,14 +77,14 @@ class Source(Protocol):
     def video(self, video_id: str) -> KnownVideo | None: ...
 
     def locate(self, video: KnownVideo) -> Location:
-        """Raises `GroundingError` if the file is not at hand."""
+        """Raises `GroundingError` if the file is not at hand, or holds other footage."""
 
 
 class IndexSource:
     def __init__(self, name: str, searcher: Searcher, *, learns: bool = False) -> None:
         """`learns`: the searcher takes the page's marks as corrections."""
         self._name, self._searcher, self.learns = name, searcher, learns
-        self._ids: dict[str, str] = {}  # by address
+        self._copies: tuple[object, _Copies] | None = None
         self._videos = searcher.videos()  # kept, so that pictures do not wait for a search
 
     def summary(self) -> dict[str, Any]:
@@ -94,9 +100,9 @@ class IndexSource:
     def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
         query: str | Like = search.q
         if search.like is not None:
-            if search.box is None or self.video(search.like) is None:
+            if search.box is None or not (search.content or self.video(search.like)):
                 raise InputError("the example must be a box in one of the index's videos.")
-            query = Like(search.like, search.at, search.box)
+            query = Like(search.like, search.at, search.box, search.content)
         filters = Filters.of(search.videos, search.since, search.until, search.zone)
         found = self._searcher.search(
             query,
@@ -104,14 +110,16 @@ class IndexSource:
             filters=replace(filters, video_id=video_id),
             threshold=search.threshold,
         )
+        self._videos = self._searcher.videos()
         return [hit_of(*tube) for tube in found]
 
-    def id_at(self, address: str, search: Search) -> str | None:
-        """Of the video at that place, if the search takes it in."""
-        if self._ids.get(address) not in self._videos:
-            self._ids = {video.address: name for name, video in self._videos.items()}
-        name = self._ids.get(address)
-        return name if name and Filters.of(search.videos).takes(self._videos[name]) else None
+    def videos_of(self, label: Label, search: Search) -> list[KnownVideo]:
+        """Every copy of the label's footage that the search takes in."""
+        videos = self._videos
+        if self._copies is None or self._copies[0] is not videos:
+            self._copies = videos, _Copies(videos.values())
+        taken = filter(Filters.of(search.videos).takes, self._copies[1].of(label))
+        return list(map(_known, taken))
 
     def explain(self, sentence: str) -> Explanation:
         return _explanation(sentence)
@@ -121,13 +129,35 @@ class IndexSource:
             self._videos = self._searcher.videos()
         if (video := self._videos.get(video_id)) is None:
             return None
-        facts = video.facts
-        return KnownVideo(video_id, video.address, facts.duration_s, facts.width, facts.height)
+        return _known(video)
 
     def locate(self, video: KnownVideo) -> Location:
         if not (place := Location.parse(video.address)).exists():
             raise GroundingError(f"the video is offline or gone: {place}")
+        if not self._searcher.is_unchanged(place, video.content_hash):
+            raise OtherFootageError(place)
         return place
+
+
+def _known(video: CatalogueVideo) -> KnownVideo:
+    facts = video.facts
+    sizes = facts.duration_s, facts.width, facts.height
+    return KnownVideo(video.id, video.address, *sizes, video.content_hash)
+
+
+class _Copies:
+    def __init__(self, videos: Collection[CatalogueVideo]) -> None:
+        self._matcher = VideoMatcher(videos)
+        self._by_content: dict[str, list[CatalogueVideo]] = defaultdict(list)
+        for video in videos:
+            self._by_content[video.content_hash].append(video)
+
+    def of(self, label: Label) -> list[CatalogueVideo]:
+        try:
+            video = self._matcher.find(label.video or "", label.content_hash)
+        except InputError:
+            return []
+        return self._by_content[video.content_hash]
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,10 +212,11 @@ class OutputSource:
         return self._videos.get(video_id)
 
     def locate(self, video: KnownVideo) -> Location:
-        return self._locator.locate({"video_id": video.id, "video": video.address})
+        return self._locator.locate(asdict(video) | {"video_id": video.id, "video": video.address})
 
     def _read_videos(self) -> dict[str, KnownVideo]:
-        rows = self._folder.videos(["video_id", "video", "duration_s", "width", "height"])
+        columns = "video_id video duration_s width height content_hash modified_ns".split()
+        rows = self._folder.videos(columns)
         return {row["video_id"]: KnownVideo(*row.values()) for row in rows.drop_null().to_pylist()}
 
     def _count_found(self) -> Counter[str]:

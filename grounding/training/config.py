@@ -102,6 +102,10 @@ class TrainingConfig(StrictModel):
     visual_genome: VisualGenome | None = None
     regions: RegionSource = RegionSource()
 
+    @property
+    def index_folder(self) -> str:
+        return self.regions.index or f"{self.output}/index"
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.model.score_heads:

@@ -9,14 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from grounding.errors import InputError
+from grounding.index.catalogue import catalogue_of
 from grounding.index.store import IndexEntry
 from grounding.io.storage import Location
 from grounding.labels.files import read_label_file
+from grounding.labels.matching import VideoMatcher
 from grounding.labels.reading import BadRecords, Label
 from grounding.labels.videos import in_folder
 from grounding.labels.vidstg import Trajectories, read_vidstg
 from grounding.language.reading import read_sentence
 from grounding.language.values import Token
+from grounding.query.models import stored_index
 from grounding.regions import LogitScale
 from grounding.stgrn.config import PREDICATES
 from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
@@ -28,6 +31,7 @@ from grounding.training.imported import Imported
 from grounding.training.loop import TrainingData
 from grounding.training.sources import RegionProvider
 from grounding.training.splits import hold_out, warn_of_shared
+from grounding.video.content import is_same_content
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +69,8 @@ class Corpus:
     def labels(self, path: str) -> list[Label]:
         if self._trajectories:
             return list(read_vidstg(path, self._trajectories, self.bad))
-        return read_label_file(path, in_folder(self._videos), self.bad)
+        labels = read_label_file(path, in_folder(self._videos), self.bad)
+        return self._following_moves(labels) if any(x.content_hash for x in labels) else labels
 
     def clips(self, *splits: list[Label], most: int) -> list[list[LabelledClip]]:
         """For each split, its labels grouped by what they search, `most` to a clip."""
@@ -105,6 +110,20 @@ class Corpus:
             made += [LabelledClip(source, WHOLE_VIDEO, relations=known)] if known else []
         return made
 
+    def _following_moves(self, labels: list[Label]) -> list[Label]:
+        """A label whose file has been renamed goes to where the index has its footage."""
+        index = stored_index(self._config.regions.bundle, self._config.index_folder)
+        (catalogue := catalogue_of(index)).refresh()
+        videos = VideoMatcher(catalogue.videos.values())
+
+        def followed(label: Label) -> Label:
+            try:
+                return videos.readdressed(label)
+            except InputError:  # it may not be indexed yet
+                return label
+
+        return list(map(followed, labels))
+
     def _place(self, name: str) -> Location:
         return (
             Location.parse(name)
@@ -134,6 +153,9 @@ class Corpus:
                 source = sources.get(label.video or "", 'it needs a "video"')
                 if isinstance(source, str):
                     raise InputError(f"{label.video}: {source}")
+                stored = source.content_hash if isinstance(source, IndexEntry) else None
+                if stored and not is_same_content(stored, label.content_hash or stored):
+                    raise InputError(f"{label.video} now holds other footage")
                 start_s, end_s = label.range_s[0], min(label.range_s[1], source.facts.duration_s)
                 first_s, last_s = label.span_s or (start_s, end_s)
                 if max(first_s, start_s) >= min(last_s, end_s):

@@ -27,8 +27,9 @@ class RegionProvider:
     def regions_of(
         self, videos: Sequence[Location], config: TrainingConfig, preset: Preset | None = None
     ) -> dict[Location, IndexEntry | str]:
-        folder = config.regions.index or f"{config.output}/index"
-        return self.index(videos, folder, preset or config.regions.preset, config.model.stride)
+        return self.index(
+            videos, config.index_folder, preset or config.regions.preset, config.model.stride
+        )
 
 
 def simulator(

@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
 
 from grounding.io.storage import FileVersion, Location
@@ -46,6 +47,27 @@ def content_hash(file: IO[bytes], on_block: Callable[[], None] = lambda: None) -
         digest.update(block)
         on_block()
     return sample_hash(file) + digest.hexdigest()[:SAMPLE_HASH_LENGTH]
+
+
+def is_same_content(first: str, second: str) -> bool:
+    """Either hash may be of samples alone, as the first release stored them."""
+    shorter, longer = sorted((first, second), key=len)
+    return longer.startswith(shorter) if len(shorter) >= SAMPLE_HASH_LENGTH else shorter == longer
+
+
+def holds_content(file: Location, stored: str, modified_ns: int | None = None) -> bool:
+    """Does the file still hold what had this hash? With its old date, samples are enough."""
+    version = file.version()
+    has_old_date = version.modified_ns == modified_ns
+    return _holds(file, version, stored[:SAMPLE_HASH_LENGTH] if has_old_date else stored)
+
+
+@lru_cache(maxsize=4096)
+def _holds(file: Location, _: FileVersion, stored: str) -> bool:
+    with file.open() as data:
+        if not stored.startswith(sample_hash(data)):
+            return False
+        return len(stored) == SAMPLE_HASH_LENGTH or content_hash(data) == stored
 
 
 class Hashes:

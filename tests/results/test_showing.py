@@ -14,7 +14,7 @@ from grounding.io.storage import Location
 from grounding.results.pictures import BOX_COLOUR, boxed_frames
 from grounding.results.schema import failed_rows
 from grounding.video.finding import find_videos
-from tests.builders import rows_of, tube, write_output
+from tests.builders import hash_of, rows_of, tube, write_output
 from tests.commands import run
 from tests.footage import write_video
 
@@ -57,7 +57,7 @@ def output(tmp_path_factory):
     )
     video = find_videos([str(folder / "moved")]).videos[0]
     rows = [
-        rows_of("a.mov", HOSTILE, [moving]),
+        rows_of("a.mov", HOSTILE, [moving], content_hash=hash_of(folder / "moved/a.mov")),
         rows_of("<b>.mp4", "a cat", [tube(0, 5, 0.7), tube(5, 9, 0.6), tube(2, 3, 0.1)]),
     ]
     failed = failed_rows(video, "empty_file", "<i>empty</i>")
@@ -113,7 +113,6 @@ def test_each_format_holds_the_hits(output, tmp_path):
 def test_a_rendered_box_follows_its_object_on_every_frame(output):
     assert "--source" in run("render", output, "--video", "a.mov", status=1)
     printed = run("render", output, "--video", "a.mov", "--source", output.parent / "moved")
-    assert "other content" in printed  # than the made-up row says
     clip = printed.split()[-1]
     with av.open(clip) as file:
         assert (file.streams.video[0].codec.name, file.streams.video[0].pix_fmt) == (

@@ -14,7 +14,14 @@ from grounding.review.marks import Mark, PageHit, label_of
 
 def verdict(answer="right", span_s=None, sentence="a cat", start_s=10):
     boxes = [(start_s + n, 10 * n, 0, 10 * n + 5, 5) for n in range(4)]
-    hit = PageHit(video_id="a", sentence=sentence, start_s=start_s, end_s=start_s + 4, boxes=boxes)
+    hit = PageHit(
+        video_id="a",
+        content_hash="ab" * 32,
+        sentence=sentence,
+        start_s=start_s,
+        end_s=start_s + 4,
+        boxes=boxes,
+    )
     return label_of(hit, Mark(answer=answer, span_s=span_s), "/archive/a.mp4", 600)
 
 
@@ -99,3 +106,55 @@ def test_a_file_that_adding_lines_would_spoil_is_refused(tmp_path):
         store_at(tmp_path / "wide.jsonl")
     with pytest.raises(InputError, match=r"must end in \.jsonl"):
         store_at(tmp_path / "queries.csv")
+
+
+def line_of(**more):
+    label = {"id": "review-1", "video": "a.mp4", "sentence": "猫", "span_s": None, "end_s": 4}
+    return json.dumps(label | more, ensure_ascii=False).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        line_of(id="review-2").partition("猫".encode())[0] + "猫".encode()[:2],
+        line_of(id="review-2")[:30] + bytes(500),
+        line_of(id="review-2")[:30] + bytes(500) + b'"end_s": 4}',
+        line_of(id="review-2", boxes=[[0, 1, 1, float("nan"), 9]]),
+        line_of(id="review-2", start_s="n/a"),
+    ],
+    ids=["cut in a letter", "zeros", "zeros within", "NaN", "not a number"],
+)
+def test_a_damaged_line_costs_only_itself(tmp_path, damaged):
+    (file := tmp_path / "l.jsonl").write_bytes(line_of() + damaged)
+    (store := store_at(file)).put(own := verdict())
+    read = read_labels(str(file), bad := BadRecords())
+    for labels in (read, store.labels().values()):
+        assert [(x.id, x.sentence) for x in labels] == [("review-1", "猫"), (own.id, "a cat")]
+    assert store.problems() == bad.lines
+    assert [problem[:14] for problem in bad.lines] == ["l.jsonl line 2"]
+    assert damaged in file.read_bytes()
+
+
+def test_zeros_after_a_whole_line_cost_nothing(tmp_path):
+    (file := tmp_path / "l.jsonl").write_bytes(line_of() + line_of(id="review-2")[:-1] + bytes(99))
+    assert [label.sentence for label in labels_in(file)] == ["猫", "猫"]
+
+
+def test_the_page_and_a_search_both_take_the_later_line_of_one_id(tmp_path):
+    (file := tmp_path / "l.jsonl").write_bytes(line_of() + line_of(span_s=[1, 2]))
+    (read,) = read_labels(str(file), BadRecords())
+    assert read.span_s == store_at(file).labels()["review-1"].span_s == (1, 2)
+
+
+def test_marking_again_keeps_a_users_own_keys(tmp_path):
+    own = verdict("right")
+    (file := tmp_path / "l.jsonl").write_bytes(line_of(id=own.id, case=17, group="night"))
+    store_at(file).put(own)
+    saved = json.loads(file.read_text())
+    assert (saved["case"], saved["group"], saved["span_s"]) == (17, "night", [10, 14])
+
+
+def test_reviewers_who_share_a_file_on_s3_lose_nothing(s3):
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda n: store_at(f"{s3}/l.jsonl").put(verdict(start_s=n)), range(6)))
+    assert sorted(label.span_s[0] for label in labels_in(f"{s3}/l.jsonl")) == list(range(6))

@@ -62,6 +62,9 @@ class SquareSearcher:
     def videos(self):
         return self._videos
 
+    def is_unchanged(self, place, content_hash):
+        return True
+
     def search(self, query, *, limit, filters, threshold):
         self.asked.append((query, filters))
         found = [self._found(n, query) for n in range(self.count)]

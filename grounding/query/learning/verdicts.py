@@ -97,7 +97,7 @@ class Verdicts:
         verdicts, unused = [], defaultdict(list)
         for label in labels:
             try:
-                video = self._videos.find(label.video or "")
+                video = self._videos.find(label.video or "", label.content_hash)
                 content_hash = video.content_hash()
             except (GroundingError, OSError) as error:
                 unused[str(error)].append(f"{label.id} ({excerpt(label.video or '', 200)})")

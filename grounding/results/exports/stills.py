@@ -30,7 +30,8 @@ class Still:
 
 
 def video_of(hit: Hit) -> Hit:
-    return {name: hit[name] for name in ("video_id", "video", "width", "height", "frame_count")}
+    names = "video_id video content_hash modified_ns width height frame_count".split()
+    return {name: hit[name] for name in names}
 
 
 class StillWriter:

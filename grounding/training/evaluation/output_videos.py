@@ -7,6 +7,7 @@ from grounding.io.storage import Location
 from grounding.labels.matching import VideoMatcher
 from grounding.labels.videos import FindVideo, LabelledVideo
 from grounding.results.folder import OutputFolder
+from grounding.video.content import is_same_content
 
 
 class OutputVideo(NamedTuple):
@@ -15,10 +16,16 @@ class OutputVideo(NamedTuple):
     fps: float | None  # None for a video that failed
     width: int
     height: int
+    known_hash: str | None
+
+    def holds(self, content_hash: str) -> bool:
+        return is_same_content(self.known_hash or "", content_hash)
 
 
 def output_videos(folder: OutputFolder) -> VideoMatcher[OutputVideo]:
-    rows = folder.videos(["video_id", "video", "fps", "width", "height"]).to_pylist()
+    rows = folder.videos(
+        ["video_id", "video", "fps", "width", "height", "content_hash"]
+    ).to_pylist()
     return VideoMatcher(OutputVideo(*row.values()) for row in rows)
 
 

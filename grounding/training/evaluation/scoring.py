@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,10 +16,11 @@ from grounding.labels.reading import BadRecords, Label, read_labels
 from grounding.labels.records import is_json_lines
 from grounding.labels.videos import in_folder
 from grounding.labels.vidstg import Trajectories, read_vidstg
+from grounding.results.folder import OutputFolder
 from grounding.training.evaluation.archive import archive_figures, read_archive_answers
 from grounding.training.evaluation.figures import GroupFigures, by_group, presence, summarise
 from grounding.training.evaluation.matching import JobAnswers
-from grounding.training.evaluation.output_videos import in_output
+from grounding.training.evaluation.output_videos import in_output, output_videos
 from grounding.training.evaluation.overlaps import PredictedTube, Protocol
 
 _TEXT = rb'(null|"([^"\\]|\\.)*")'
@@ -40,15 +41,29 @@ def load_labels(path: str, trajectories: str | None, output: str | None = None) 
     bad, beside = BadRecords(), in_folder(Location.parse(path).parent)
     find = in_output(output, beside) if output else beside
     if is_json_lines(path):
-        labels = list(read_labels(path, bad))
+        labels = read_labels(path, bad)
     elif not trajectories and (exported := read_tool_export(path, find, bad)) is not None:
         labels = exported
     else:
         labels = list(read_vidstg(path, Trajectories(trajectories) if trajectories else None, bad))
+    if output and any(label.content_hash for label in labels):
+        labels = list(_on_the_jobs_footage(labels, output, bad))
     bad.report()
     if not labels:
         raise InputError(f"{path} holds no usable answers.")
     return labels
+
+
+def _on_the_jobs_footage(labels: list[Label], output: str, bad: BadRecords) -> Iterator[Label]:
+    videos = output_videos(OutputFolder.of_job(output))
+    for label in labels:
+        try:
+            yield videos.readdressed(label)
+        except InputError as error:
+            if videos.matches(label.video or ""):
+                bad.add(label.id, error)
+            else:  # the job lacks its video, so it scores zero
+                yield label
 
 
 def write_queries(labels: Sequence[Label], path: str, *, true_spans: bool) -> None:
