@@ -30,9 +30,11 @@ def write_video(
     prepare=None,
     options=None,
     muxer=None,
+    tags=None,
 ):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer or {}) as file:
+        file.metadata.update(tags or {})
         stream = file.add_stream(codec, rate, options=options or {})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pix_fmt

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from grounding.cli import job_options as options
 from grounding.cli.run import run_or_describe
@@ -11,6 +11,7 @@ from grounding.errors import InputError
 
 
 def index(
+    context: Context,
     sources: options.Sources = None,
     index: Annotated[
         str | None, Option(metavar="FOLDER", help="Running again takes in what is new.")
@@ -24,6 +25,8 @@ def index(
     preset: options.PresetOption = None,
     engine: options.Engine = None,
     decoder: options.DecoderOption = None,
+    time_zone: options.TimeZone = None,
+    time_pattern: options.TimePattern = None,
     videos: options.Videos = None,
     limit: options.Limit = None,
     exclude: options.Exclude = None,
@@ -45,24 +48,5 @@ def index(
         )
     from grounding.jobs.spec import make_spec
 
-    spec = make_spec(
-        job,
-        index_only=True,
-        sources=sources or None,
-        index=index,
-        output=output,
-        model=model,
-        preset=preset,
-        engine=engine,
-        decoder=decoder,
-        videos=videos,
-        limit=limit,
-        exclude=exclude or None,
-        prune=prune or None,
-        max_failed=max_failed,
-        retry_failed=retry_failed or None,
-        address=address,
-        metrics_port=metrics_port,
-        metrics_host=metrics_host,
-    )
+    spec = make_spec(job, index_only=True, **options.spec_keys(context))
     run_or_describe(spec, dry_run=dry_run)

@@ -1,8 +1,8 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from grounding.choices import Decoder, EngineName, Preset
 
@@ -22,6 +22,17 @@ PresetOption = Annotated[Preset | None, Option(help="Default: balanced.")]
 Engine = Annotated[EngineName | None, Option(help="Default: auto, the fastest that works.")]
 DecoderOption = Annotated[
     Decoder | None, Option(help="Default: auto, a GPU's decoders where they work, and the CPU.")
+]
+TimeZone = Annotated[
+    str | None,
+    Option(
+        metavar="ZONE",
+        help="Of recording times with none, such as Europe/Berlin. Default: as before, or UTC.",
+    ),
+]
+TimePattern = Annotated[
+    str | None,
+    Option(metavar="PATTERN", help="How paths give the recording time, such as %d.%m.%Y_%H%M%S."),
 ]
 Videos = Annotated[
     str | None, Option(metavar="LIST", help="Only these: a file of ids or paths, one a line.")
@@ -45,3 +56,14 @@ Address = Annotated[
 ]
 MetricsPort = Annotated[int | None, Option(metavar="N", help="Serve Prometheus metrics.")]
 MetricsHost = Annotated[str | None, Option(metavar="HOST", help="Default: 127.0.0.1.")]
+
+_NOT_IN_SPEC = ("job", "dry_run", "verbose", "log_json")
+
+
+def spec_keys(context: Context) -> dict[str, Any]:
+    """The arguments that were given, each of which is named after its key in a job spec."""
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in context.params.items()
+        if name not in _NOT_IN_SPEC and value is not False and value not in (None, (), [])
+    }

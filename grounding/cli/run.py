@@ -4,7 +4,7 @@ import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Context, Option
 
 from grounding.choices import Keep
 from grounding.cli import job_options as options
@@ -18,8 +18,9 @@ _FAILURES_SHOWN = 8
 
 
 def run(
+    context: Context,
     sources: options.Sources = None,
-    query: Annotated[
+    sentences: Annotated[
         list[str] | None, Option("--query", "-q", metavar="SENTENCE", help="May be repeated.")
     ] = None,
     queries: Annotated[
@@ -34,6 +35,8 @@ def run(
     preset: options.PresetOption = None,
     engine: options.Engine = None,
     decoder: options.DecoderOption = None,
+    time_zone: options.TimeZone = None,
+    time_pattern: options.TimePattern = None,
     top_k: Annotated[
         str | None,
         Option(metavar="N|all", help="Occurrences for each video and query. Default: 1."),
@@ -69,32 +72,7 @@ def run(
         )
     from grounding.jobs.spec import make_spec
 
-    spec = make_spec(
-        job,
-        sources=sources or None,
-        sentences=query or None,
-        queries=queries,
-        output=output,
-        corrections=corrections,
-        model=model,
-        preset=preset,
-        engine=engine,
-        decoder=decoder,
-        top_k=top_k,
-        threshold=threshold,
-        keep=keep,
-        index=index,
-        videos=videos,
-        limit=limit,
-        exclude=exclude or None,
-        prune=prune or None,
-        max_failed=max_failed,
-        retry_failed=retry_failed or None,
-        strict=strict or None,
-        address=address,
-        metrics_port=metrics_port,
-        metrics_host=metrics_host,
-    )
+    spec = make_spec(job, **options.spec_keys(context))
     run_or_describe(spec, dry_run=dry_run)
 
 

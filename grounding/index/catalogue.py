@@ -96,8 +96,7 @@ class Catalogue:
             self._written_ns[address], is_new = written_ns, True
             self.videos.pop(address, None)
             if row["content_hash"]:
-                facts = json.loads(row["facts"])
-                row["facts"] = VideoFacts(**facts | {"notes": tuple(facts["notes"])})
+                row["facts"] = VideoFacts.from_json(json.loads(row["facts"]))
                 self.videos[address] = CatalogueVideo(
                     **row | {"sampling": _sampling(row["sampling"])}
                 )

@@ -49,7 +49,8 @@ class CatalogueWriter:
         """The content for which this video need not be listed again."""
         known = self.videos.get(video.address)
         is_listed = known and known.summary in self._summaries and not self._is_the_goal
-        return known.content_hash if known and is_listed else None
+        is_dated = known and known.facts.time_rule == video.time_rule
+        return known.content_hash if known and is_listed and is_dated else None
 
     def add(self, listing: Listing) -> None:
         """It is written at the next `commit`, or sooner if much is waiting."""

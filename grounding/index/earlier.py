@@ -20,5 +20,5 @@ def find_entry(index: RegionIndex, content_hash: str, file: IO[bytes]) -> IndexE
     if entry is None or entry.facts.damage:
         return None
     with VideoReader(file) as reader:
-        facts = replace(entry.facts, recorded_at=reader.recorded_at, notes=reader.header_notes)
+        facts = replace(entry.facts, stated_time=reader.stated_time, notes=reader.header_notes)
         return None if was_misread(reader, entry.facts) else replace(entry, facts=facts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import IO
 
@@ -13,6 +14,7 @@ from grounding.index.indexer import FileChangedError, Split, VideoIndexer
 from grounding.index.store import IndexEntry, RegionIndex, StoredRegions
 from grounding.io.storage import Location
 from grounding.regions import Regions
+from grounding.video.dating import KnownRules, dated
 from grounding.video.finding import VideoFile
 from grounding.video.reader import VideoReader
 from grounding.video.values import FrameChunk
@@ -41,7 +43,10 @@ class LocalIndexer:
         """The video's entry, made or mended and put in the catalogue if need be."""
         with self._identified(video.location) as (indexer, file):
             entry = indexer.with_entry(file, IndexEntry.checked)
-        assert not isinstance(entry, Split)
+            assert not isinstance(entry, Split)
+            rules = {address: v.facts.time_rule for address, v in self._catalogue.videos.items()}
+            video = replace(video, time_rule=KnownRules(rules).of(video.address))
+            entry = replace(entry, facts=dated(entry.facts, video, file))
         if self._catalogue.listed_hash(video) != indexer.content_hash:
             self._catalogue.add(listing_of(video, indexer.content_hash, entry, self.index.sampling))
             self._catalogue.commit()

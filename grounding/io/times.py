@@ -1,6 +1,19 @@
 """Times as people read them."""
 
-from datetime import datetime
+import re
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+
+def time_zone(name: str) -> tzinfo:
+    try:
+        if re.fullmatch(r"[-+]\d\d:?\d\d", name):
+            return datetime.strptime(name, "%z").tzinfo or UTC
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise ValueError(
+            f'"{name}" is not a time zone. Write a name such as Europe/Berlin, or +02:00'
+        ) from error
 
 
 def clock(seconds: float) -> str:

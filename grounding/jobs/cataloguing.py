@@ -5,6 +5,7 @@ from dataclasses import replace
 from grounding.index.cataloguing import CatalogueWriter
 from grounding.jobs.actors.messages import VideoResult
 from grounding.jobs.planning.plan import JobPlan
+from grounding.jobs.planning.times import with_time_of
 from grounding.results.schema import GONE
 
 
@@ -18,6 +19,7 @@ def follow_plan(catalogue: CatalogueWriter, plan: JobPlan) -> None:
             # Another job may have named it, and that name stays.
             name = known.id if known.address == row["video"] else row["video_id"]
             now = replace(known, address=row["video"], id=name, is_gone=GONE in row["notes"])
+            now = replace(now, facts=with_time_of(row, known.facts))
             changed += [now] * (now != known)
     catalogue.update(changed, removed=plan.vacated & listed.keys())
 

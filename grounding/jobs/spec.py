@@ -14,10 +14,12 @@ from pydantic import (
 from grounding.choices import Decoder, EngineName, Keep, Preset
 from grounding.errors import InputError
 from grounding.io.storage import printable
+from grounding.io.times import time_zone
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.query.limits import Fraction, TopK
 from grounding.results.folder import INDEXING
 from grounding.stgrn.tubes.joining import TubeLimits
+from grounding.video.path_times import compile_pattern
 
 SEGMENT_S = 60.0
 
@@ -71,6 +73,8 @@ class JobSpec(StrictModel):
     preset: Preset = Preset.BALANCED
     engine: EngineName = EngineName.AUTO
     decoder: Decoder = Decoder.AUTO
+    time_zone: str | None = None  # None, here and next: as in earlier runs
+    time_pattern: _Path | None = None
     top_k: TopK = 1
     threshold: Fraction = 0.5
     keep: Keep = Keep.ALL
@@ -99,6 +103,20 @@ class JobSpec(StrictModel):
         if not isinstance(items, list | tuple):
             return value
         return [{"sentence": item} if isinstance(item, str) else item for item in items]
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None:
+            time_zone(name)
+        return name
+
+    @field_validator("time_pattern")
+    @classmethod
+    def _whole_pattern(cls, pattern: str | None) -> str | None:
+        if pattern:
+            compile_pattern(pattern)
+        return pattern
 
     @property
     def limits(self) -> TubeLimits:

@@ -26,7 +26,7 @@ _PART_NAME = re.compile(r"part-(0|\d{8}T\d{6}-[0-9a-f]{8})\.parquet")
 # It holds no rows, and lets readers find the columns before any video is done.
 EMPTY_PART = "part-0.parquet"
 JOURNAL = ".grounding-journal.json"
-_ADDED: dict[str, Any] = {"recorded_at": None, "notes": []}
+_ADDED: dict[str, Any] = {"recorded_at": None, "notes": [], "stated_time": None, "time_rule": None}
 _READS, _THREADS = 4, 4
 Result = TypeVar("Result")
 

@@ -1,7 +1,7 @@
 """The columns of a job's output, and the rows that a video adds to it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
@@ -57,6 +57,8 @@ VIDEOS = pa.schema(
         ("model_hash", pa.string()),
         ("recorded_at", pa.timestamp("us", "UTC")),
         ("notes", pa.list_(pa.field("element", pa.string()))),
+        ("stated_time", pa.struct([("at", pa.string()), ("source", pa.string())])),
+        ("time_rule", pa.struct([("zone", pa.string()), ("pattern", pa.string())])),
     ]
 )
 STATUSES = ("ok", "partial", "failed")
@@ -108,6 +110,8 @@ def finished_rows(
         "frames_sampled": facts.frames_sampled,
         "recorded_at": datetime.fromisoformat(facts.recorded_at) if facts.recorded_at else None,
         "notes": list(facts.notes),
+        "stated_time": facts.stated_time and asdict(facts.stated_time),
+        "time_rule": facts.time_rule and asdict(facts.time_rule),
     }
     rows, kept = [], []
     for answer in answers:

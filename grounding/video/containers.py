@@ -10,6 +10,7 @@ import av
 from av.codec.hwaccel import HWAccel
 
 from grounding.errors import VideoError
+from grounding.video.hls import JOIN_HLS, is_hls_part
 
 MAX_PIXELS = 8192 * 8192
 _LARGEST_FILE_BYTES = 1 << 43  # common file systems refuse to seek much further
@@ -40,6 +41,10 @@ def open_container(file: IO[bytes], hwaccel: HWAccel | None = None) -> av.contai
             _Bounded(file), "r", options=_OPTIONS, metadata_errors="replace", hwaccel=hwaccel
         )
     except av.FFmpegError as error:
+        if is_hls_part(head):
+            raise VideoError(
+                "not_a_video", f"it is the playlist or a piece of an HLS recording. {JOIN_HLS}"
+            ) from error
         if head[4:8] == b"ftyp":
             raise VideoError(
                 "no_index",

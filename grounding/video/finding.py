@@ -3,11 +3,14 @@
 import glob
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from grounding.errors import InputError
 from grounding.io.storage import FileInfo, Location, printable
+from grounding.video.hls import JOIN_HLS, PIECE_SUFFIX
+from grounding.video.proxies import find_proxies
+from grounding.video.values import TimeRule
 from grounding.video.walking import Exclusions, Walker, local_file
 
 SUFFIXES = frozenset(
@@ -16,6 +19,8 @@ SUFFIXES = frozenset(
     .mod .mov .mp4 .mpe .mpeg .mpg .mpv .mqv .mts .mxf .nut .ogm .ogv .osv .qt .rm .rmvb .tod
     .tp .trp .ts .vob .vro .webm .wmv .wtv .y4m""".split()
 )
+_NO_RULE = TimeRule()
+_SUFFIXES_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,8 @@ class VideoFile:
     root: Location  # the source's folder
     size_bytes: int
     modified_ns: int
+    is_proxy: bool = False  # a small copy of another of the job's videos
+    time_rule: TimeRule = _NO_RULE
 
     @property
     def address(self) -> str:
@@ -42,6 +49,21 @@ class VideoListing:
     roots: set[Location] = field(default_factory=set)  # the sources' folders
     passed_over: Counter[str] = field(default_factory=Counter)  # other files, by suffix
     unread: dict[str, str] = field(default_factory=dict)  # folders, with the cause
+
+    def remarks(self) -> Iterator[str]:
+        """On files that are left out though they hold footage or may, and on proxies."""
+        others = self.passed_over.copy()
+        if pieces := others.pop(PIECE_SUFFIX, 0):
+            del others[".m3u8"]
+            yield f"passing over {pieces} {PIECE_SUFFIX} pieces of HLS recordings. {JOIN_HLS}"
+        if others:
+            kinds = ", ".join(f"{n} {suffix}" for suffix, n in others.most_common(_SUFFIXES_NAMED))
+            yield f"passing over files that are not videos: {kinds}"
+        if proxies := [video.id for video in self.videos if video.is_proxy]:
+            yield (
+                f'{len(proxies)} videos, such as "{proxies[0]}", are proxies of others and will '
+                "double their hits. Leave them out with --exclude"
+            )
 
 
 def find_videos(sources: Sequence[str], exclude: Sequence[str] = ()) -> VideoListing:
@@ -64,10 +86,13 @@ def find_videos(sources: Sequence[str], exclude: Sequence[str] = ()) -> VideoLis
         # A shell turns `videos/*` into sources, of which some may be excluded whole.
         if not kept and not (exclude and not files):
             others = f" ({len(files)} other files; name one to force it)" if files else ""
-            raise InputError(f"there are no videos in {source}{others}.{_unread(listing)}")
+            advice = f" {JOIN_HLS}" if PIECE_SUFFIX in listing.passed_over else _unread(listing)
+            raise InputError(f"there are no videos in {source}{others}.{advice}")
     if sources and not videos:
         raise InputError(f"--exclude leaves no video in {', '.join(sources[:3])}.")
-    listing.videos = with_unique_ids(list(videos.values()), {}, set())
+    proxies = find_proxies({video.address: video.size_bytes for video in videos.values()})
+    found = [replace(v, is_proxy=True) if v.address in proxies else v for v in videos.values()]
+    listing.videos = with_unique_ids(found, {}, set())
     return listing
 
 

@@ -16,7 +16,8 @@ from grounding.choices import Decoder
 from grounding.errors import VideoError
 from grounding.video.clock import LONGEST_PICTURE_S, Clock
 from grounding.video.containers import MAX_PIXELS, open_container, opened_aside
-from grounding.video.dates import recording_time
+from grounding.video.dates import stated_time
+from grounding.video.hls import JOIN_HLS, is_hls_start
 from grounding.video.ordering import with_sorted_stamps
 from grounding.video.picture import Display
 from grounding.video.skipping import Fetch, Packet, Skipper, StreamFrame
@@ -58,7 +59,7 @@ class VideoReader:
         self._file, self._size_bytes = file, file.seek(0, os.SEEK_END)
         self._cut_short = is_cut_short(file)
         self._start()
-        self.recorded_at = recording_time(self.container.metadata, self.stream.metadata)
+        self.stated_time = stated_time(self.container, self.stream, file)
         self._unit_s = float(self.stream.time_base or 0)
         rate, self._is_rate_assumed = frame_rate(self.container, self.stream)
         self.interval_s = 1 / rate
@@ -124,6 +125,8 @@ class VideoReader:
         """With `skip`, frames that are not sampled may be left undecoded until they are fetched."""
         yield from self._shown(self._packets(), self.new_clock(), skip)
         if self.frame_count == 0:
+            if not self.damage and is_hls_start(self._file):
+                raise VideoError("no_frames", f"it only starts an HLS recording. {JOIN_HLS}")
             cause = f": {self.damage}" if self.damage else ""
             raise VideoError("no_frames", f"no frame of the video could be decoded{cause}")
 

@@ -93,8 +93,8 @@ class Sampler:
             frame_count=reader.frame_count,
             frames_sampled=self._sampled,
             damage=reader.damage,
-            recorded_at=reader.recorded_at,
             notes=tuple(sorted(notes)),
+            stated_time=reader.stated_time,
         )
 
     def _frames(self) -> Iterator[ShownFrame]:

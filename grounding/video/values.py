@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,20 @@ SLACK_S = 1e-3  # timestamps in milliseconds fall just short of a tick
 CLOCK_GAP = "clock_gap"
 CLOCK_REPAIRED = "clock_repaired"
 MONOCHROME = "monochrome"
+PROXY = "proxy"
 RATE_ASSUMED = "rate_assumed"
 UNREAD_STREAM = "unread_stream"
+
+
+class TimeSource(StrEnum):
+    """The words of `notes` that say where `recorded_at` came from."""
+
+    PATTERN = "time_from_pattern"
+    FRAMES = "time_from_frames"
+    TIMECODE = "time_from_timecode"
+    PHONE = "time_from_phone"
+    PATH = "time_from_path"
+    HEADER = "time_from_header"
 
 
 def tick_of(time_s: float) -> int:
@@ -72,6 +86,26 @@ class FrameChunk:
 
 
 @dataclass(frozen=True, slots=True)
+class StatedTime:
+    """When a file itself says that its recording began, if it does."""
+
+    at: str | None = None  # ISO 8601, with a zone only if the file gives one
+    source: str | None = None  # a `TimeSource`
+
+
+@dataclass(frozen=True, slots=True)
+class TimeRule:
+    """How the user wants a video's time to be read. None stands for what they have not said."""
+
+    zone: str | None = None
+    pattern: str | None = None
+
+    def over(self, earlier: "TimeRule") -> "TimeRule":
+        pattern = earlier.pattern if self.pattern is None else self.pattern
+        return TimeRule(self.zone or earlier.zone, pattern)
+
+
+@dataclass(frozen=True, slots=True)
 class VideoFacts:
     """As decoded and shown, not as the header claims."""
 
@@ -81,8 +115,17 @@ class VideoFacts:
     frame_count: int
     frames_sampled: int
     damage: str | None
-    recorded_at: str | None = None  # ISO 8601 in UTC; this alone is the header's word
+    recorded_at: str | None = None  # ISO 8601 in UTC; `dating` sets it for one path
     notes: tuple[str, ...] = ()  # sorted
+    stated_time: StatedTime | None = None  # None in what earlier releases stored
+    time_rule: TimeRule | None = None  # that gave `recorded_at`
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        kinds = {"stated_time": StatedTime, "time_rule": TimeRule}
+        parts: dict[str, Any] = {k: kind(**values[k]) for k, kind in kinds.items() if values.get(k)}
+        parts["notes"] = tuple(values["notes"])
+        return cls(**values | parts)
 
 
 def joined_notes(parts: Sequence[VideoFacts]) -> tuple[str, ...]:

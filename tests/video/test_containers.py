@@ -1,7 +1,6 @@
 import errno
 import io
 from dataclasses import replace
-from datetime import datetime, timedelta
 from fractions import Fraction
 
 import av
@@ -10,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grounding.video.dates import recording_time
 from grounding.video.earlier import was_misread
 from grounding.video.reader import VideoReader
 from grounding.video.truncation import is_cut_short
@@ -51,34 +49,6 @@ def misread(path, **facts):
 def test_the_film_is_read_and_another_is_noted(name, shapes, notes, tmp_path):
     facts = sample(with_streams(tmp_path / name, shapes))[1]
     assert (facts.width, facts.height, facts.frame_count, facts.notes) == (*FILM, notes)
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_the_time_of_recording_is_read_from_the_header(name, tmp_path):
-    path = with_streams(tmp_path / name, [PREVIEW], creation_time="2024-05-01T21:30:00Z")
-    assert sample(path)[1].recorded_at == "2024-05-01T21:30:00+00:00"
-    assert sample(with_streams(tmp_path / name, [PREVIEW]))[1].recorded_at is None
-
-
-@pytest.mark.parametrize(
-    ("tags", "expected"),
-    [
-        ({"com.apple.quicktime.creationdate": "2024-05-01T23:30:00+0200"}, "21:30"),
-        ({"creation_time": "1970-01-01T00:07:00Z", "DATE": "2024-05-01 09:15:00"}, "09:15"),
-        ({"creation_time": "1904-01-01T00:00:00Z"}, None),
-        ({"creation_time": "2001-01-01T00:00:00Z"}, None),
-        ({"creation_time": "0001-01-01T00:00:00+05:00"}, None),
-        ({"date": "2024-05-01"}, None),
-    ],
-)
-def test_a_time_is_given_in_utc_and_a_zero_date_is_none(tags, expected):
-    assert recording_time(tags) == (expected and f"2024-05-01T{expected}:00+00:00")
-
-
-@given(st.text() | st.builds("{}{}".format, st.datetimes(), st.sampled_from(["", "Z", "-23:00"])))
-def test_any_tag_gives_a_time_in_utc_or_none(text):
-    moment = recording_time({"creation_time": text})
-    assert moment is None or datetime.fromisoformat(moment).utcoffset() == timedelta(0)
 
 
 @pytest.mark.parametrize(

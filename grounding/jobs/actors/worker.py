@@ -33,6 +33,7 @@ from grounding.regions import Regions
 from grounding.results.schema import QueryTubes, VideoRows, failed_rows, finished_rows
 from grounding.results.segments import folder_name
 from grounding.stgrn.tubes.judged import JudgedHits
+from grounding.video.dating import dated
 from grounding.video.reader import SeekError, VideoReader
 from grounding.video.values import FrameChunk, VideoFacts
 
@@ -82,7 +83,8 @@ class VideoWorker:
             may_stream = work.may_split and self._settings.is_index_private
             if may_stream and (result := self._stream_if_short(file)):
                 return result
-            return indexer.with_entry(file, self._answer_entry, may_split=work.may_split)
+            answer = partial(self._answer_entry, file)
+            return indexer.with_entry(file, answer, may_split=work.may_split)
 
     def refuse(self, error: VideoError) -> Outcome:
         """Only a decoder that reads the file from its start may say that it is bad."""
@@ -155,10 +157,12 @@ class VideoWorker:
             if not self._indexer.is_one_segment(reader):
                 return None
             sampler = self._indexer.sampler(reader)
-            rows = self._answer(self.extract(None, sampler), lambda: sampler.facts)
+            chunks = self.extract(None, sampler)
+            rows = self._answer(chunks, lambda: dated(sampler.facts, self._video, file))
         return VideoResult(rows, self._decoder, note=self._note)
 
-    def _answer_entry(self, entry: IndexEntry) -> VideoResult:
+    def _answer_entry(self, file: IO[bytes], entry: IndexEntry) -> VideoResult:
+        entry = replace(entry, facts=dated(entry.facts, self._video, file))
         self._reading_since, self._progress.duration_s = None, entry.facts.duration_s
         ranges_s = [query.range_s for query in self._queries.values()] or [(0.0, 0.0)]
         chunks = entry.chunks(min(start for start, _ in ranges_s), max(end for _, end in ranges_s))

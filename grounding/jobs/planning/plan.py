@@ -17,6 +17,7 @@ from grounding.io.tables import read_lines
 from grounding.jobs.planning.assignment import Assignment, queries_of
 from grounding.jobs.planning.changes import find_changes
 from grounding.jobs.planning.indexed import indexed_check
+from grounding.jobs.planning.times import TIME_COLUMNS, TimePlanner
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import check_ignored
 from grounding.query.models import ChosenModel
@@ -31,7 +32,15 @@ from grounding.video.names import VideoNames
 
 # These decide the rows, so they may not change on one output.
 _FIXED = ("preset", "top_k", "threshold", "keep")
-_COLUMNS = (*COLUMNS, "status", "error_code", "notes", "duration_s", "frames_sampled")
+_COLUMNS = (
+    *COLUMNS,
+    *TIME_COLUMNS,
+    "status",
+    "error_code",
+    "notes",
+    "duration_s",
+    "frames_sampled",
+)
 _FOLDERS_NAMED = 5
 log = logging.getLogger(__name__)
 
@@ -130,10 +139,16 @@ class Planner:
                 edits[name] = edits.get(name, {}) | {"modified_ns": video.modified_ns}
         pruned = changes.gone if self._spec.prune else set()
         kept = [row for name, row in rows.items() if name not in redo and name not in pruned]
+        times = TimePlanner(self._spec, rows.values())
+        videos = times.with_rules(self.videos)
+        for name, edit in times.edits(kept, videos, changes.gone).items():
+            edits[old_ids.get(name, name)] = edits.get(old_ids.get(name, name), {}) | edit
+            rows[name] = rows[name] | edit
+        kept = [rows[row["video_id"]] for row in kept]
         return JobPlan(
             queries=self.queries,
             assignment=self._assignment,
-            todo=[video for video in self.videos if video.id in redo or video.id not in rows],
+            todo=[video for video in videos if video.id in redo or video.id not in rows],
             dropped={old_ids.get(name, name) for name in redo} | pruned,
             edits={name: edit for name, edit in edits.items() if name not in pruned},
             kept=kept,
@@ -158,9 +173,8 @@ class Planner:
             log.warning("%d more folders cannot be read; %s lists them", more, JOB)
         for pattern in listing.exclusions.unused:
             log.warning('nothing matches --exclude "%s"', pattern)
-        if listing.passed_over:
-            kinds = ", ".join(f"{n} {suffix}" for suffix, n in listing.passed_over.most_common(5))
-            log.warning("passing over files that are not videos: %s", kinds)
+        for remark in listing.remarks():
+            log.warning("%s", remark)
         videos = [
             video
             for video in listing.videos
