@@ -22,6 +22,7 @@ def test_promtool_accepts_the_config_and_the_alerts(arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_every_dashboard_query_has_data_from_a_real_job(archive, tmp_path):
     metrics, web = free_port(), free_port()
     folder = shutil.copytree(INFRA / "prometheus", tmp_path / "config")

@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 
+import pytest
+
 import grounding
 from grounding.video.content import sample_hash
 from tests.commands import (
@@ -27,6 +29,7 @@ def samples_of(path):
         return sample_hash(file)
 
 
+@pytest.mark.slow
 def test_no_video_gets_the_answers_of_other_content(tmp_path):
     archive, output = tmp_path / os.fsdecode(b"archiv\xe9"), tmp_path / os.fsdecode(b"r\xe9sultat")
     frames, raw = real_frames(), {"codec": "rawvideo", "rate": 5}

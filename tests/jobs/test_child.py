@@ -39,6 +39,7 @@ def program(archive, output, gate, wrapper=()):
 
 @needs_namespace
 @pytest.mark.skipif(not shutil.which("ip"), reason="needs iproute2")
+@pytest.mark.slow
 def test_the_job_listens_on_loopback_alone_though_the_caller_imported_ray(
     undisturbed, archive, tmp_path
 ):
@@ -61,6 +62,7 @@ def test_the_job_listens_on_loopback_alone_though_the_caller_imported_ray(
     assert answers(tmp_path / "out") == answers(undisturbed)[:4]
 
 
+@pytest.mark.slow
 def test_the_job_stops_when_its_caller_is_killed(archive, tmp_path):
     caller = program(archive, tmp_path / "out", Gate(tmp_path))
     family = psutil.Process(caller.pid).children(recursive=True)

@@ -166,7 +166,7 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     run("submit", spec, *at)
     wait_until((index / "indexing/metrics.prom").exists)
     search = ["search", "--index", index, "--model", tiny_bundle()]
-    assert "1 hits" in run(*search, "-q", SENTENCES[0], "--top-k", 1, "--threshold", 0.01)
+    assert "1 hit from" in run(*search, "-q", SENTENCES[0], "--top-k", 1, "--threshold", 0.01)
 
 
 @pytest.mark.slow

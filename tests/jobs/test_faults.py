@@ -78,6 +78,7 @@ def test_a_job_that_is_killed_interrupted_and_terminated_resumes_whole(
     assert state(output) == "finished"
 
 
+@pytest.mark.slow
 def test_killed_actors_are_replaced_even_on_one_cpu(undisturbed, archive, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 1}')
     command = [*job_command(archive, tmp_path / "out"), "--job", spec_file(tmp_path, "")]
@@ -110,6 +111,7 @@ def test_a_model_actor_that_hangs_is_replaced(undisturbed, archive, tmp_path):
     assert answers(tmp_path / "out") == answers(undisturbed)
 
 
+@pytest.mark.slow
 def test_files_that_crash_or_hang_the_decoder_fail_alone(undisturbed, archive, tmp_path):
     poison, pipe, output = (
         write_video(tmp_path / "a.mp4", real_frames()[:10]),

@@ -14,6 +14,7 @@ from tests.footage import real_frames, write_video
 pytestmark = pytest.mark.skipif(not cuda_problem(), reason="is about machines with no GPU")
 
 
+@pytest.mark.slow
 def test_what_the_card_cannot_decode_goes_to_the_cpu_aloud_and_harms_no_neighbour(
     undisturbed, archive, tmp_path
 ):
@@ -48,6 +49,7 @@ def test_what_the_card_cannot_decode_goes_to_the_cpu_aloud_and_harms_no_neighbou
     assert json.loads((output / "job.json").read_text())["decoders"].keys() == {"nvdec", "pyav"}
 
 
+@pytest.mark.slow
 def test_an_actor_that_reserved_a_gpu_never_settles_for_the_cpu(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
     command = job_command(archive / "cam0/02.mp4", tmp_path / "out")

@@ -235,4 +235,4 @@ def test_index_takes_in_what_is_new_and_search_follows(archive, index, undisturb
     ]
     run(*command, "--prune")
     shutil.rmtree(videos)
-    assert f"1 hits from a search of {12 - len(others)} videos" in run(*search)
+    assert f"1 hit from a search of {12 - len(others)} videos" in run(*search)

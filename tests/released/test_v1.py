@@ -46,6 +46,7 @@ def test_a_bundle_gains_views_and_its_index_spares_detecting(bundle, stored):
     assert archive.search("a man in a suit", threshold=0)["video_id"][0].as_py() == "carphone.mp4"
 
 
+@pytest.mark.slow
 def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(bundle, stored):
     run(*DEFAULT_JOB, "-o", "again", "--index", "default-index")
     assert metric(stored / "again", "detected_frames_total") == 0
@@ -90,7 +91,7 @@ def test_a_recipe_is_read_as_it_was_written():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_checkpoint_is_exported_by_a_recipe_over_its_old_bundle(stored):
     run("export", "checkpoint.safetensors", "--recipe", "recipe.yaml", "-o", "bundle")
     tubes = grounding.ground(

@@ -41,6 +41,7 @@ def test_an_index_of_the_default_model_is_searched_and_corrected_with_no_videos(
     assert len(archive.search("a man in a suit", corrections="labels.jsonl")) == 0
 
 
+@pytest.mark.slow
 def test_an_index_and_an_output_of_the_default_model_take_in_a_new_video(bundle, stored):
     add_video(stored)
     printed = run("index", "videos", "--preset", "fast", "--index", "default-index")

@@ -9,7 +9,7 @@ import pytest
 from grounding.bundles.default import no_display
 from grounding.bundles.manifest import open_bundle
 from grounding.bundles.precision import in_half
-from grounding.bundles.recipe import CPU_FP32, GPU_FP16, Recipe, read_recipe
+from grounding.bundles.recipe import CPU_FP32, GPU_FP16, read_recipe
 from grounding.bundles.reference import max_error, relative_errors, stored_reference
 from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.engines.onnx_runtime import OnnxCpu
@@ -82,9 +82,9 @@ def test_static_int8_asks_for_videos(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_damaged_graph_is_refused(tmp_path, archive):
+def test_a_damaged_graph_is_refused(bundle, tmp_path, archive):
     check_data = CheckData([Location.parse(archive / "cam0/02.mp4")])
-    exporter = Exporter(DEFAULT_CHECKPOINT, Recipe(max_batch=1, regions=12), check_data, print)
+    exporter = Exporter(DEFAULT_CHECKPOINT, CPU_FP32, check_data, print, donor=bundle)
     unchecked = exporter.write(tmp_path)
     graph = onnx.load(unchecked.graph("stgrn"))
     bias = next(weight for weight in graph.graph.initializer if weight.name == "where.node.bias")
@@ -97,7 +97,7 @@ def test_a_damaged_graph_is_refused(tmp_path, archive):
     assert not (tmp_path / "manifest.json").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("name", ["cpu-fp32", "gpu-fp16", "cpu-int8", "static-int8"])
 def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle, bikes, tmp_path):
     if name != "cpu-fp32":
