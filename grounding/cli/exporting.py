@@ -74,7 +74,7 @@ def write_hits(
             else:
                 coco.write_coco(hits, output or "", stills)
     elif form is Format.CVAT:
-        cvat.write_cvat(hits, place)
+        cvat.write_cvat(hits, place, VideoLocator(folder, sources).locate)
     elif form is Format.LABEL_STUDIO:
         label_studio.write_label_studio(hits, place, VideoLocator(folder, sources).address)
     elif form is Format.WEBVTT:

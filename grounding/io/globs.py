@@ -1,16 +1,22 @@
 """Globs as regular expressions, for paths that are not on a disk."""
 
 import re
+from unicodedata import normalize
 
 from grounding.io.storage import Location
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
+def composed(name: str) -> str:
+    """The form in which names are compared. A Mac stores "ü" as two characters."""
+    return normalize("NFC", name)
+
+
 def glob_expression(pattern: str) -> str:
-    """`*` stays within a name, and `**` crosses folders. The pattern also matches itself."""
+    """For `composed` text. `*` stays within a name, `**` crosses folders, and it matches itself."""
     pieces = []
-    for part in re.findall(r"\*\*/?|\[!?+[^\]/]+\]|.", pattern, re.DOTALL):
+    for part in re.findall(r"\*\*/?|\[!?+[^\]/]+\]|.", composed(pattern), re.DOTALL):
         if part in _WILDCARDS:
             pieces.append(_WILDCARDS[part])
         elif len(part) == 1:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 from urllib.parse import unquote
@@ -13,7 +14,7 @@ from grounding.errors import InputError
 from grounding.labels.frame_times import FrameTimes
 from grounding.labels.reading import BadRecords, Label
 from grounding.labels.tracks import Corners, track_label, upright
-from grounding.labels.videos import FindVideo
+from grounding.labels.videos import FindVideo, LabelledVideo
 
 _MALFORMED = (InputError, KeyError, ValueError)
 
@@ -24,6 +25,7 @@ class _Task:
     offset: int  # a project numbers its frames on from task to task
     stop_frame: int | None
     step: int
+    size_px: tuple[int, int] | None  # of the picture that its boxes were drawn on
     tracks: list[Element] = field(default_factory=list)
 
 
@@ -40,6 +42,7 @@ def read_cvat(file: IO[bytes], name: str, find: FindVideo, bad: BadRecords) -> I
     for task in tasks:
         try:
             video, times = _video_of(task, name, find)
+            scale = _to_shown_pixels(task, video)
         except _MALFORMED as error:
             for track in task.tracks:
                 bad.add(f"{name} track {track.get('id')}", error)
@@ -49,8 +52,8 @@ def read_cvat(file: IO[bytes], name: str, find: FindVideo, bad: BadRecords) -> I
             try:
                 sentence = _sentence(track.attrib["label"], whole)
                 yield from [
-                    track_label(f"{where} at {frame}", sentence, video, keys, end_s)
-                    for frame, keys, end_s in _stretches(track, task, times)
+                    track_label(f"{where} at {frame}", sentence, video and video.name, keys, end_s)
+                    for frame, keys, end_s in _stretches(track, task, times, scale)
                 ]
             except _MALFORMED as error:
                 bad.add(where, f"it lacks {error}" if isinstance(error, KeyError) else error)
@@ -67,7 +70,11 @@ def _tasks(root: Element) -> list[_Task]:
         stop, subset = item.findtext("stop_frame"), item.findtext("subset")
         source = item.findtext("source") or root.findtext("meta/source")
         task = _Task(
-            source, offsets[subset], int(stop) if stop else None, int(step[1]) if step else 1
+            source,
+            offsets[subset],
+            int(stop) if stop else None,
+            int(step[1]) if step else 1,
+            _size_px(item, "original_size") or _size_px(root, "meta/original_size"),
         )
         start, size = (int(item.findtext(tag) or 0) for tag in ("start_frame", "size"))
         offsets[subset] += start + task.step * size
@@ -80,7 +87,23 @@ def _tasks(root: Element) -> list[_Task]:
     return [task for task in tasks.values() if task.tracks]
 
 
-def _video_of(task: _Task, file_name: str, find: FindVideo) -> tuple[str | None, FrameTimes]:
+def _size_px(element: Element, path: str) -> tuple[int, int] | None:
+    width, height = (int(element.findtext(f"{path}/{side}") or 0) for side in ("width", "height"))
+    return (width, height) if width > 0 and height > 0 else None
+
+
+def _to_shown_pixels(task: _Task, video: LabelledVideo | None) -> tuple[float, float]:
+    """CVAT does not stretch pixels that are not square, and a label's are those of a player."""
+    if video and task.size_px:
+        with suppress(InputError):  # whoever needs a video that cannot be read says so
+            width, height = video.size_px()
+            return width / task.size_px[0], height / task.size_px[1]
+    return 1.0, 1.0
+
+
+def _video_of(
+    task: _Task, file_name: str, find: FindVideo
+) -> tuple[LabelledVideo | None, FrameTimes]:
     """CVAT knows a video by its file name alone, so the id that an export gave comes first."""
     values: dict[str, list[str]] = defaultdict(list)
     for track in task.tracks:
@@ -98,11 +121,11 @@ def _video_of(task: _Task, file_name: str, find: FindVideo) -> tuple[str | None,
         for frame, time_s in _stated_time(box).items()
     }
     fps = next((rate for rate in map(float, values["video_fps"]) if rate > 0), None)
-    return video.name if video else None, FrameTimes(video, stated_s, fps)
+    return video, FrameTimes(video, stated_s, fps)
 
 
 def _stretches(
-    track: Element, task: _Task, times: FrameTimes
+    track: Element, task: _Task, times: FrameTimes, scale: tuple[float, float]
 ) -> Iterator[tuple[int, list[tuple[float, Corners]], float]]:
     """The first frame, the key boxes and the end of each. `outside` marks the frame after it."""
     boxes = {int(box.attrib["frame"]) - task.offset: box for box in track.iterfind("box")}
@@ -115,9 +138,9 @@ def _stretches(
     def keys() -> list[tuple[float, Corners]]:
         # CVAT also writes the frames between key frames. Only the last of those can say more.
         frames = visible[:1] + [n for n in visible[1:] if boxes[n].get("keyframe") != "0"]
-        if _corners(boxes[visible[-1]]) != _corners(boxes[frames[-1]]):
+        if _corners(boxes[visible[-1]], scale) != _corners(boxes[frames[-1]], scale):
             frames.append(visible[-1])
-        return [(times.start_s(frame), _corners(boxes[frame])) for frame in frames]
+        return [(times.start_s(frame), _corners(boxes[frame], scale)) for frame in frames]
 
     for frame, box in sorted(boxes.items()):
         if box.get("outside") != "1":
@@ -130,9 +153,11 @@ def _stretches(
         yield visible[0], keys(), times.start_s(max(task.stop_frame or 0, visible[-1]) + 1)
 
 
-def _corners(box: Element) -> Corners:
+def _corners(box: Element, scale: tuple[float, float]) -> Corners:
     x1, y1, x2, y2 = (float(box.attrib[name]) for name in ("xtl", "ytl", "xbr", "ybr"))
-    return upright((x1, y1, x2, y2), float(box.get("rotation", 0)), ((x1 + x2) / 2, (y1 + y2) / 2))
+    middle, (across, down) = ((x1 + x2) / 2, (y1 + y2) / 2), scale
+    x1, y1, x2, y2 = upright((x1, y1, x2, y2), float(box.get("rotation", 0)), middle)
+    return x1 * across, y1 * down, x2 * across, y2 * down
 
 
 def _stated_time(box: Element) -> dict[int, float]:

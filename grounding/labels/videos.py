@@ -8,7 +8,8 @@ import numpy as np
 from grounding.errors import GroundingError, InputError
 from grounding.geometry import Floats
 from grounding.io.storage import Location
-from grounding.video.reader import VideoReader
+from grounding.video.names import spellings
+from grounding.video.reader import VideoReader, read_display
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +23,8 @@ class LabelledVideo:
         if self.known_size_px:
             return self.known_size_px
         try:
-            with self.place.open() as file, VideoReader(file) as reader:
-                next(iter(reader))
-                return reader.display.width, reader.display.height
+            display = read_display(self.place)
+            return display.width, display.height
         except (GroundingError, OSError) as error:
             raise InputError(f"its video is needed for the picture's size: {error}") from error
 
@@ -53,6 +53,8 @@ def in_folder(folder: Location) -> FindVideo:
             if is_prefix and not (folder / name).exists():
                 name = "/".join(parts[count:])
                 break
+        if not name.isascii():
+            name = next((form for form in spellings(name) if (folder / form).exists()), name)
         return LabelledVideo(name, folder / name)
 
     return find

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from grounding.index.catalogue import CatalogueVideo
+from grounding.io.globs import composed
 from grounding.io.sorting import SortedOnDisk
 from grounding.io.storage import Location, printable
 from grounding.results.folder import OutputFolder
@@ -47,9 +47,16 @@ class HitFilter:
         )
         for column, text in (("sentence", self.sentence), ("video_id", self.video)):
             if text:
-                match = pc.equal if self.is_exact else partial(pc.match_substring, ignore_case=True)
-                rows = rows.filter(match(rows[column], printable(text)))
+                values = rows[column].unique()
+                wanted = values.filter(self._matches(text, values))
+                rows = rows.filter(pc.is_in(rows[column], wanted))
         return rows
+
+    def _matches(self, text: str, values: pa.Array) -> pa.Array:
+        if self.is_exact:
+            return pc.equal(values, printable(text))
+        names = pa.array(map(composed, values.to_pylist()), pa.string())
+        return pc.match_substring(names, composed(printable(text)), ignore_case=True)
 
 
 class Ranking:

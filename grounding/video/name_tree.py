@@ -3,9 +3,8 @@
 import glob
 import re
 from collections.abc import Iterable, Iterator
-from unicodedata import normalize
 
-from grounding.io.globs import glob_expression
+from grounding.io.globs import composed, glob_expression
 
 _SAMPLE_CHARACTERS = 100_000
 
@@ -21,7 +20,7 @@ class NameTree:
         self._names = ""  # all of them in one text, once a glob needs that
         folders: dict[str, NameTree] = {}
         for path, video_id in ids_by_path:
-            parent, _, name = normalize("NFC", path).rpartition("/")
+            parent, _, name = composed(path).rpartition("/")
             if parent not in folders:
                 folders[parent] = self._made(parent)
             files = folders[parent]._files
@@ -29,7 +28,7 @@ class NameTree:
 
     def matching(self, pattern: str) -> set[str]:
         """The ids of the files that match, and of all that are below a folder that matches."""
-        parts = _parts(re.sub(r"(^|/)\*\*(?=[^/])", r"\1**/*", normalize("NFC", pattern)))
+        parts = _parts(re.sub(r"(^|/)\*\*(?=[^/])", r"\1**/*", composed(pattern)))
         folders, ids = [self], set[str]()
         for number, part in enumerate(parts, 1):
             if part == "**":

@@ -4,9 +4,8 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
-from unicodedata import normalize
 
-from grounding.io.globs import glob_expression
+from grounding.io.globs import composed, glob_expression
 
 # A usual form has the year first and goes down to the second. Less could be an id or a counter.
 _YEAR = r"(?<!\d)(?P<Y>19[89]\d|20[0-4]\d)"
@@ -56,7 +55,7 @@ def usual_time(path: str) -> datetime | None:
 
 
 def time_by_pattern(path: str, pattern: str) -> datetime | None:
-    match = compile_pattern(pattern).match(normalize("NFC", path))
+    match = compile_pattern(pattern).match(composed(path))
     return _parsed(match.groupdict()) if match else None
 
 
@@ -64,7 +63,7 @@ def time_by_pattern(path: str, pattern: str) -> datetime | None:
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """It finds the match that is deepest in a path. Raises `ValueError` for a bad pattern."""
     pieces, codes = list[str](), set[str]()
-    parts = re.split(r"%(.?)", normalize("NFC", pattern))  # text and codes in turn
+    parts = re.split(r"%(.?)", pattern)  # text and codes in turn
     for number, part in enumerate(parts):
         if number % 2 == 0 or part == "%":
             pieces.append(glob_expression(part))

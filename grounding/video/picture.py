@@ -78,7 +78,10 @@ class Display:
         self._orientation = Orientation.of(first)
         self._scaler, self._thumbnailer = VideoReformatter(), VideoReformatter()
         sides = max(1, round(first.width * (pixel_aspect or 1))), first.height
-        self.width, self.height = sides[::-1] if self._orientation.transpose else sides
+        order = -1 if self._orientation.transpose else 1
+        self.width, self.height = sides[::order]
+        # Upright too, but not stretched to make its pixels square.
+        self.stored_width, self.stored_height = (first.width, first.height)[::order]
 
     def render(self, frame: av.VideoFrame, width: int, height: int) -> NDArray[np.uint8]:
         """Upright RGB, [height, width, 3]."""

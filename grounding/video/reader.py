@@ -14,6 +14,7 @@ import av
 
 from grounding.choices import Decoder
 from grounding.errors import VideoError
+from grounding.io.storage import Location
 from grounding.video.clock import LONGEST_PICTURE_S, Clock
 from grounding.video.containers import MAX_PIXELS, open_container, opened_aside
 from grounding.video.dates import stated_time
@@ -305,3 +306,10 @@ class VideoReader:
     def _note(self, damage: str) -> None:
         self._faults += 1
         self.damage = self.damage or f"{damage}, near {self.duration_s:.1f} s"
+
+
+def read_display(video: Location) -> Display:
+    """It decodes one frame."""
+    with video.open() as file, VideoReader(file) as reader:
+        next(iter(reader))
+        return reader.display

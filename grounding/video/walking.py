@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from grounding.io.globs import as_full_path, at_any_depth, glob_expression
+from grounding.io.globs import as_full_path, at_any_depth, composed, glob_expression
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import FileInfo, Location, printable
 
@@ -34,9 +34,9 @@ class Exclusions:
     def match(self, place: Location, root: Location) -> bool:
         if not self._expressions:
             return False
-        relative = printable(place.path.removeprefix(root.path.rstrip("/")))
+        relative = composed(printable(place.path.removeprefix(root.path.rstrip("/"))))
         for pattern, (within, whole) in self._expressions.items():
-            if within.search(relative) or (whole and whole.match(str(place))):
+            if within.search(relative) or (whole and whole.match(composed(str(place)))):
                 self.unused.pop(pattern, None)
                 return True
         return False
@@ -67,10 +67,12 @@ class Walker:
         for depth, part in enumerate(parts):
             folders = [self._at(info.path) for info in found if info.is_folder]
             if "**" in part:
-                rest = glob_expression("/".join(parts[depth:]))
+                wanted = re.compile(f"/{glob_expression('/'.join(parts[depth:]))}(/|$)")
                 for folder in folders:
-                    wanted = re.compile(f"{re.escape(folder.path.rstrip('/'))}/{rest}(/|$)")
-                    yield from (file for file in self.walk(folder) if wanted.match(file.path))
+                    start = len(folder.path.rstrip("/"))
+                    yield from (
+                        f for f in self.walk(folder) if wanted.match(composed(f.path[start:]))
+                    )
                 return
             levels = parallel_map(partial(self._named, part), folders)
             found = [info for level in levels for info in level]
@@ -106,7 +108,8 @@ class Walker:
         return [
             info
             for info in self._list(folder)
-            if expression.fullmatch(info.base_name) and not (any_name and is_hidden(info.base_name))
+            if expression.fullmatch(composed(info.base_name))
+            and not (any_name and is_hidden(info.base_name))
         ]
 
     def _list(self, folder: Location, *, recursive: bool = False) -> list[FileInfo]:

@@ -64,3 +64,10 @@ def test_a_hit_shows_its_time_on_the_clock_and_its_videos_notes(tmp_path):
     run("results", tmp_path, "--format", "mot", "-o", tmp_path / "mot")
     name = (tmp_path / "mot/tracks.csv").read_text().splitlines()[1].split(",")[0]
     assert len((tmp_path / "mot" / name).read_text().splitlines()) == 5
+
+
+def test_part_of_a_name_matches_however_its_accent_is_stored(tmp_path):
+    kitchens = ["1/Ku\u0308che.mp4", "2/Küche.mp4"]
+    folder = OutputFolder.of_job(write_output(tmp_path, map(rows_of, [*kitchens, "Kuchen.mp4"])))
+    for text, found in (("küche", kitchens), ("KU\u0308", kitchens), ("Ku", ["Kuchen.mp4"])):
+        assert [hit["video_id"] for hit in all_hits(folder, HitFilter(video=text), None)] == found

@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grounding.errors import VideoError
 from grounding.video.earlier import was_misread
+from grounding.video.finding import find_videos
 from grounding.video.reader import VideoReader
 from grounding.video.truncation import is_cut_short
 from tests.footage import real_frames, restamped, sample, write_video
@@ -136,3 +138,13 @@ def test_the_files_that_an_earlier_release_misread_are_known(tmp_path):
     short.write_bytes(short.read_bytes()[: short.stat().st_size * 3 // 4])
     assert misread(short, damage=None)
     assert not misread(short)
+
+
+def test_every_part_of_an_hls_recording_says_how_to_join_them(tmp_path):
+    muxer = {"hls_segment_type": "fmp4"}
+    write_video(tmp_path / "index.m3u8", real_frames()[:10], muxer=muxer)
+    for name in ("index.m3u8", "init.mp4", "index0.m4s"):
+        with pytest.raises(VideoError, match=r"HLS recording.*ffmpeg -i index\.m3u8 -c copy"):
+            sample(tmp_path / name)
+    (remark,) = find_videos([str(tmp_path)]).remarks()
+    assert "ffmpeg -i index.m3u8 -c copy" in remark

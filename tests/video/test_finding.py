@@ -6,8 +6,10 @@ import pytest
 
 from grounding.errors import InputError
 from grounding.io.storage import Location
+from grounding.labels.videos import in_folder
 from grounding.video.content import content_hash
 from grounding.video.finding import find_videos
+from grounding.video.names import VideoNames
 
 
 def touch(folder, *names):
@@ -135,3 +137,26 @@ def test_a_folder_that_cannot_be_read_is_named_and_the_rest_is_listed(tmp_path):
 
 def test_no_source_gives_no_video():
     assert ids() == []
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("Küche", "Ku\u0308che"), ("Ku\u0308che", "Küche")])
+def test_an_accent_matches_however_it_is_stored(stored, typed, tmp_path):
+    touch(tmp_path, f"{stored}/a.mp4", "Hof/b.mp4")
+    for pattern in (typed, f"{tmp_path}/{typed}", "K?che"):
+        assert ids(tmp_path, exclude=[pattern]) == ["Hof/b.mp4"]
+    for pattern in (f"**/{typed}/*.mp4", f"{typed[:-1]}*"):
+        assert ids(tmp_path / pattern) == [f"{stored}/a.mp4"]
+    names = VideoNames(find_videos([str(tmp_path)]).videos)
+    for name in (typed, f"{typed}/a.mp4", f"{typed}/*"):
+        assert names.matching(name, "a list") == {f"{stored}/a.mp4"}
+    assert in_folder(Location.parse(tmp_path))(f"{typed}/a.mp4").place.exists()
+
+
+def test_a_proxy_is_noted_only_beside_its_larger_clip(tmp_path):
+    proxies = ["Proxies/b_Proxy.mov", "Proxy/a.MP4", "SUB/C0001S03.MP4", "b_proxy.mp4"]
+    touch(tmp_path, *proxies, "Proxy/alone.mp4", "other/a.MP4", "CLIP/x.txt")
+    for clip in ("a.MP4", "b.mp4", "CLIP/C0001.MP4"):
+        (tmp_path / clip).write_bytes(b"larger")
+    listing = find_videos([str(tmp_path)])
+    assert [video.id for video in listing.videos if video.is_proxy] == proxies
+    assert "will double their hits" in list(listing.remarks())[-1]

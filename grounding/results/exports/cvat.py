@@ -1,30 +1,36 @@
 """CVAT's XML for video, version 1.1: a track for each hit, and a label for each sentence.
 
 CVAT keeps no times and no paths, but it does keep attributes, so those carry what
-`evaluation/cvat.py` needs to read the tracks back.
+`labels/cvat.py` needs to read the tracks back. It turns a video upright but does not stretch its
+pixels to be square, so boxes are scaled to the stored size.
 """
 
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count, islice
+from operator import itemgetter
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
+from grounding.errors import GroundingError
 from grounding.io.files import fitting_name
 from grounding.io.storage import Location
 from grounding.results.exports.files import XML_HEAD, beside, is_folder, require_own, write_text
 from grounding.results.exports.values import HitsByVideo, json_items, one_line
 from grounding.results.hits import Hit
+from grounding.video.reader import read_display
 
 _LONGEST_LABEL = 64  # characters; CVAT refuses more
 _MUTABLE = {"video_id": False, "video_fps": False, "score": False, "frame_time": True}
 log = logging.getLogger(__name__)
 
 
-def write_cvat(hits: Iterable[Hit], place: Location | None) -> None:
+def write_cvat(
+    hits: Iterable[Hit], place: Location | None, locate: Callable[[Hit], Location]
+) -> None:
     """A task has one video, so a folder gets a file for each. One file of several is a project."""
-    videos = HitsByVideo(hits)
+    videos = HitsByVideo(_in_stored_pixels(hits, locate))
     if place and is_folder(place):
         labels = place / "labels.json"
         require_own(chain([labels], (place / _file_name(video) for video, _ in videos)))
@@ -45,6 +51,31 @@ def write_cvat(hits: Iterable[Hit], place: Location | None) -> None:
             "%s holds several videos, so do not upload it to one CVAT task. Name a folder with -o "
             "to get a file for each.",
             place,
+        )
+
+
+def _in_stored_pixels(hits: Iterable[Hit], locate: Callable[[Hit], Location]) -> Iterator[Hit]:
+    sizes_px: dict[str, tuple[int, int]] = {}
+    faults = []
+    for hit in filter(itemgetter("boxes"), hits):
+        if (name := hit["video_id"]) not in sizes_px:
+            try:
+                display = read_display(locate(hit))
+                sizes_px[name] = display.stored_width, display.stored_height
+            except (GroundingError, OSError) as error:
+                sizes_px[name] = hit["width"], hit["height"]
+                faults.append(str(error))
+        width, height = sizes_px[name]
+        across, down = width / hit["width"], height / hit["height"]
+        scales = {"x1": across, "y1": down, "x2": across, "y2": down}
+        boxes = [box | {k: box[k] * scale for k, scale in scales.items()} for box in hit["boxes"]]
+        yield hit | {"width": width, "height": height, "boxes": boxes}
+    if faults:
+        log.warning(
+            "%d videos cannot be read, so CVAT will misplace their boxes if their pixels are not "
+            "square: %s",
+            len(faults),
+            faults[0],
         )
 
 

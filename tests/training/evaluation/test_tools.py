@@ -1,5 +1,7 @@
 import json
 import zipfile
+from fractions import Fraction
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -15,8 +17,10 @@ from grounding.labels.videos import in_folder
 from grounding.training.config import TrainingConfig
 from grounding.training.evaluation.output_videos import in_output
 from grounding.training.labelled import Corpus
+from tests.builders import rows_of, tube, write_output
 from tests.commands import run
 from tests.exports import HITS, ODD, ODD_LINE, box_at, export, make_job, sampled
+from tests.footage import write_video
 
 NOWHERE = in_folder(Location.parse("/nowhere"))
 
@@ -196,3 +200,27 @@ def test_training_takes_either_tools_labels(job, tmp_path):
     for path in files.values():
         labels = Corpus(config, None).labels(path)
         assert sorted(label.video for label in labels) == sorted(hit[0] for hit in HITS)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "shown", "stored"), [(0, (128, 48), (64, 48)), (90, (48, 128), (48, 64))]
+)
+def test_cvat_gets_and_gives_stored_pixels(degrees, shown, stored, tmp_path, caplog):
+    def prepare(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.set_display_rotation(degrees)
+
+    frames = [np.zeros((48, 64, 3), np.uint8)] * 50
+    path = write_video(tmp_path / "videos/a.mp4", frames, prepare=prepare)
+    found = tube(0, 5)
+    write_output(tmp_path / "out", [rows_of("a.mp4", tubes=[found], path=path, size=shown)])
+    file = export(tmp_path, "cvat", tmp_path / "a.xml")
+    box, size = (ElementTree.parse(file).find(f".//{tag}") for tag in ("box", "original_size"))
+    assert tuple(int(side.text) for side in size) == stored
+    corners = [float(box.get(name)) for name in ("xtl", "ytl", "xbr", "ybr")]
+    assert corners == pytest.approx(found.boxes_xyxy[0] * (stored * 2), abs=0.01)
+    (label,), _ = read(file, at_hand(tmp_path))
+    assert label.boxes[0, 1:] == pytest.approx(found.boxes_xyxy[0] * (shown * 2), abs=0.02)
+    path.unlink()
+    export(tmp_path, "cvat", file)
+    assert "CVAT will misplace their boxes if their pixels are not square" in caplog.text
