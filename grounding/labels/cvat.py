@@ -47,12 +47,13 @@ def read_cvat(file: IO[bytes], name: str, find: FindVideo, bad: BadRecords) -> I
             for track in task.tracks:
                 bad.add(f"{name} track {track.get('id')}", error)
             continue
+        video_name = video.name if video else None
         for track in task.tracks:
             where = f"{name} track {track.get('id')}"
             try:
                 sentence = _sentence(track.attrib["label"], whole)
                 yield from [
-                    track_label(f"{where} at {frame}", sentence, video and video.name, keys, end_s)
+                    track_label(f"{where} at {frame}", sentence, video_name, keys, end_s)
                     for frame, keys, end_s in _stretches(track, task, times, scale)
                 ]
             except _MALFORMED as error:

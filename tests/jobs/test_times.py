@@ -94,6 +94,13 @@ def test_a_zone_for_one_source_spares_the_others_and_passes_to_its_new_videos(fo
     assert rules["phone/june/new.mp4"] == TimeRule("Asia/Tokyo")
 
 
+def test_an_older_output_does_not_set_the_indexs_times_back(folder):
+    older = shutil.copytree(folder / "index/indexing", folder / "older")
+    in_tokyo = index_again(folder, time_zone="Asia/Tokyo")
+    assert index_again(folder, "videos/phone", output=str(older)) == in_tokyo
+    assert video_rows(older)[NAMED]["recorded_at"].isoformat() == in_tokyo[NAMED][0]
+
+
 def test_a_rename_or_a_pattern_changes_the_time(folder):
     name = "door/03.06.2024 0700.mp4"
     (folder / "videos" / COPY).rename(folder / "videos" / name)

@@ -54,7 +54,7 @@ class TimePlanner:
     def edits(
         self, kept: Sequence[VideoRow], videos: Sequence[VideoFile], gone: set[str]
     ) -> dict[str, dict[str, Any]]:
-        """By id, the new values for the rows of these videos, and of those that are gone."""
+        """By id, the new values for rows. The job's rule is only for `videos` and the `gone`."""
         by_id = {video.id: video for video in videos}
         rows = [row for row in kept if row["status"] != "failed"]
         earlier = [by_id[r["video_id"]] for r in rows if r["video_id"] in by_id and _is_earlier(r)]
@@ -65,8 +65,9 @@ class TimePlanner:
         for row in rows:
             name = row["video_id"]
             stated = read.get(name) if _is_earlier(row) else StatedTime(**row["stated_time"])
-            if stated and (name in by_id or name in gone):
-                rule = self._rule(row["video"])
+            if stated:
+                is_own = name in by_id or name in gone
+                rule = self._rule(row["video"]) if is_own else self._known.of(row["video"])
                 moment, source = recording_time(stated, row["video"], rule)
                 is_proxy = by_id[name].is_proxy if name in by_id else PROXY in row["notes"]
                 now = {
