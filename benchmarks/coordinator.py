@@ -39,7 +39,7 @@ def _chunks_a_second(folder: Path, output: Path) -> float:
     spec = make_spec(None, sources=str(folder), output=str(output), sentences="a dog")
     stand_ins = dict.fromkeys(pools.ACTORS, InstantStages) | {"decode": InstantDecoder}
     with patch.dict(pools.ACTORS, stand_ins):
-        summary = launch(spec, Planner(spec), step_display, lambda: nullcontext(note))
+        summary = launch(Planner(spec), step_display, lambda: nullcontext(note))
     assert summary.ok == _VIDEOS, summary
     first, last = min(done_at), max(done_at)
     return (last - first) * CHUNKS / (done_at[last] - done_at[first])

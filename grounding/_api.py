@@ -97,10 +97,12 @@ def ground(
             warnings.warn(describe_ignored(query.sentence, words), stacklevel=2)
     encoded = encode_sentences([query.reading for query in queries], encode)
     texts = [query.sentence for query in queries]
+    notes: list[str] = []
     if spec.index or spec.corrections:
         with tempfile.TemporaryDirectory() as scratch:
             stored = chosen.index(spec.index or scratch, spec.preset)
-            indexer = LocalIndexer(stored, lambda: (models.detector, models.viewer), spec.segment_s)
+            engines = models.detector, models.viewer
+            indexer = LocalIndexer(stored, lambda: engines, spec.segment_s, warn=notes.append)
             judged: dict[str, JudgedHits] = {}
             if spec.corrections:
                 videos = source_videos([file], indexer)
@@ -119,6 +121,8 @@ def ground(
             chunks = extract_in_process(sampler, sampling, models.detector, models.viewer)
             tubes = answer_in_process(chunks, encoded, models.grounder, spec.limits)
         facts = sampler.facts
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     if facts.damage:
         warnings.warn(f"{file.id}: {facts.damage}", stacklevel=2)
     show_hits_in_notebooks()
@@ -161,7 +165,7 @@ def run_job(
         **given,
     )
     if spec.address or is_connected():
-        return launch(spec, Planner(spec), no_display, no_display)
+        return launch(Planner(spec), no_display, no_display)
     return run_in_child(spec)
 
 

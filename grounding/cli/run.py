@@ -95,7 +95,7 @@ def run_and_show(spec: "JobSpec") -> None:
     from grounding.results.tally import tally_videos
 
     try:
-        summary = launch(spec, planner, step_display, job_display)
+        summary = launch(planner, step_display, job_display)
     except Interrupted as stop:
         print("Interrupted. Finished work is committed; run the same command to resume.")
         raise typer.Exit(stop.exit_status) from stop
@@ -133,5 +133,6 @@ def run_and_show(spec: "JobSpec") -> None:
         print(plain(f"Parquet:  {summary.output}/tubes and {summary.output}/videos"))
     if best.pictures:
         print(plain(f"Pictures: {best.pictures[0].parent}"))
-    if summary.failed_share > spec.max_failed:
+    # An unread folder may hold any share of the videos.
+    if (1 if summary.unread_folders else summary.failed_share) > spec.max_failed:
         raise typer.Exit(3)

@@ -77,5 +77,5 @@ def search(
     if hits:
         print_hits(hits)
         print()
-    searched = sum(map(filters.takes, searcher.videos().values()))
+    searched = len(searcher.videos_within(filters))
     print(f"{len(hits):,} hit{'s' * (len(hits) != 1)} from a search of {searched:,} videos.")

@@ -13,7 +13,7 @@ _WATCH_EVERY_S = 5
 
 
 def status(
-    output: Annotated[str, Argument(metavar="OUT")],
+    output: Annotated[str, Argument(metavar="OUT", help="A job's output, or an index.")],
     watch: Annotated[bool, Option("--watch", help="Keep reporting until the job ends.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     verbose: Verbose = False,
@@ -38,6 +38,12 @@ def status(
             ),
             ("Time left", now.seconds_left and duration(now.seconds_left)),
             ("Bottleneck", now.bottleneck and f"the {now.bottleneck} actors"),
+            (
+                "Index",
+                now.indexed_s is not None
+                and f"{now.indexed_videos:,} videos ({duration(now.indexed_s)}) in the catalogue",
+            ),
+            ("Unread", now.unread_folders and f"{now.unread_folders:,} folders"),
             ("Failures", ", ".join(f"{count:,} {code}" for code, count in now.failures.items())),
             ("Notes", ", ".join(f"{count:,} {note}" for note, count in now.notes.items())),
             (

@@ -14,6 +14,7 @@ from safetensors.numpy import load, save
 
 from grounding.errors import GroundingError
 from grounding.extractors.owlvit.logits import with_shift_and_scale
+from grounding.io.scratch import write_despite_clearing
 from grounding.regions import Regions, Views, arrays_of
 from grounding.video.values import VideoFacts
 
@@ -131,7 +132,7 @@ def delete_record(file: Place) -> None:
 
 def _write(file: Place, data: bytes) -> None:
     try:
-        file.write(data)
+        write_despite_clearing(file.write, data)
     except OSError as error:
         raise _unwritable(file, error) from error
 

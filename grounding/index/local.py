@@ -1,5 +1,6 @@
 """Indexing videos in this process, with no Ray."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +11,7 @@ from grounding.engines.base import Engine
 from grounding.errors import VideoError
 from grounding.extractors.extraction import extract_in_process
 from grounding.index.cataloguing import CatalogueWriter, listing_of
+from grounding.index.hashes import StoredHashes
 from grounding.index.indexer import FileChangedError, Split, VideoIndexer
 from grounding.index.store import IndexEntry, RegionIndex, StoredRegions
 from grounding.io.storage import Location
@@ -19,15 +21,24 @@ from grounding.video.finding import VideoFile
 from grounding.video.reader import VideoReader
 from grounding.video.values import FrameChunk
 
+log = logging.getLogger(__name__)
+
 
 class LocalIndexer:
     """It is the indexer's `Stages` too."""
 
     def __init__(
-        self, index: RegionIndex, engines: Callable[[], tuple[Engine, Engine]], segment_s: float
+        self,
+        index: RegionIndex,
+        engines: Callable[[], tuple[Engine, Engine]],
+        segment_s: float,
+        *,
+        warn: Callable[[str], None] = log.warning,
+        keeps_hashes: bool = True,
     ) -> None:
         """`engines` gives the detector and the view model. It is called only if they are needed."""
         self.index, self._engines, self._segment_s = index, engines, segment_s
+        self._warn, self._keeps_hashes = warn, keeps_hashes
 
     def content_hash(self, video: Location) -> str:
         with self._identified(video) as (indexer, _):
@@ -50,6 +61,7 @@ class LocalIndexer:
         if self._catalogue.listed_hash(video) != indexer.content_hash:
             self._catalogue.add(listing_of(video, indexer.content_hash, entry, self.index.sampling))
             self._catalogue.commit()
+        self._catalogue.drop_former_places()
         return entry
 
     def open(self, file: IO[bytes]) -> VideoReader:
@@ -65,14 +77,15 @@ class LocalIndexer:
 
     @cached_property
     def _catalogue(self) -> CatalogueWriter:
-        return CatalogueWriter(self.index, is_the_goal=False)
+        return CatalogueWriter(self.index, is_the_goal=False, warn=self._warn)
 
     @contextmanager
     def _identified(self, video: Location) -> Iterator[tuple[VideoIndexer, IO[bytes]]]:
-        indexer, version = VideoIndexer(video, self.index, self, self._segment_s), video.version()
+        known = StoredHashes(self.index.folder).known(video, version := video.version())
+        indexer = VideoIndexer(video, self.index, self, self._segment_s, known)
         try:
             with video.open() as file:
-                indexer.identify(file, version)
+                indexer.identify(file, version, remember=self._keeps_hashes)
                 yield indexer, file
         except FileChangedError as error:
             raise VideoError("unreadable", "the file was written to while it was read") from error

@@ -26,6 +26,7 @@ from grounding.index.entries import (
 )
 from grounding.index.store import IndexEntry, RegionIndex
 from grounding.io.parallel import parallel_map
+from grounding.io.scratch import scratch_names
 from grounding.regions import Regions
 from grounding.video.values import Seam, VideoFacts, joined_notes
 
@@ -112,7 +113,9 @@ class SegmentStore:
         write_record(self._views / ENTRY, views)  # first, so the entry is never seen without them
         if self.entry is None:
             write_record(self._regions / ENTRY, regions)
-        list(parallel_map(delete_record, self._record_files()))
+        folders = (self._regions, self._views)
+        unfinished = [f / name for f in folders for name in scratch_names(list_names(f))]
+        list(parallel_map(delete_record, [*self._record_files(), *unfinished]))
         return True
 
     def _chain(self, segments: Mapping[int, Segment]) -> list[tuple[Segment, int]]:

@@ -37,7 +37,11 @@ def run_in_child(spec: JobSpec) -> JobSummary:
         assert child.stdin is not None
         assert child.stdout is not None
         try:
-            print(json.dumps(spec.model_dump(mode="json")), file=child.stdin, flush=True)
+            print(
+                json.dumps(spec.model_dump(mode="json", exclude_unset=True)),
+                file=child.stdin,
+                flush=True,
+            )
             for message in map(json.loads, child.stdout):
                 if "logger" not in message:
                     ending = message
@@ -85,7 +89,7 @@ def _main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_stop_when_input_ends, daemon=True).start()
     try:
-        parent.send(summary=asdict(launch(spec, Planner(spec), no_display, no_display)))
+        parent.send(summary=asdict(launch(Planner(spec), no_display, no_display)))
     except (GroundingError, OSError) as error:
         parent.send(error=str(error), is_input=isinstance(error, InputError))
     except KeyboardInterrupt:

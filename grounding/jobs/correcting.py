@@ -15,7 +15,7 @@ from grounding.jobs.spec import JobSpec
 from grounding.query.learning.learner import JudgedByVideo, learn_sentences
 from grounding.query.learning.verdicts import Verdicts, digest_of, read_verdicts
 from grounding.query.learning.videos import source_videos
-from grounding.query.models import ChosenModel
+from grounding.query.models import ChosenModel, stored_index
 from grounding.stgrn.evidence.encoding import EncodedSentence
 
 log = logging.getLogger(__name__)
@@ -30,16 +30,7 @@ class JobCorrections:
 
     def record(self) -> dict[str, Any] | None:
         """For job.json. None if no verdict bears on the job."""
-        used = {
-            s: verdicts for s in sorted(set(self.sentences)) if (verdicts := self.verdicts.on(s))
-        }
-        counts = [
-            {"sentence": sentence, "right": right, "wrong": len(verdicts) - right}
-            for sentence, verdicts in used.items()
-            for right in [sum(verdict.label.span_s is not None for verdict in verdicts)]
-        ]
-        said = {sentence: [v.digest for v in verdicts] for sentence, verdicts in used.items()}
-        return {"hash": digest_of(said), "sentences": counts} if used else None
+        return _record(self.verdicts, self.sentences)
 
     def learn(
         self, encoded: Sequence[EncodedSentence]
@@ -49,6 +40,36 @@ class JobCorrections:
         )
         self.free_engines()
         return learnt
+
+
+def corrections_record(planner: Planner) -> dict[str, Any] | None:
+    """What `JobCorrections.record` will give, found with no model and with nothing written."""
+    if not (spec := planner.spec).corrections:
+        return None
+
+    def no_engines() -> tuple[Engine, Engine]:
+        raise AssertionError("matching verdicts with their videos needs only hashes")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        index = stored_index(spec.model, spec.index or scratch, spec.preset)
+        indexer = LocalIndexer(index, no_engines, spec.segment_s, keeps_hashes=False)
+        videos, sentences = source_videos(planner.listed, indexer), _sentences(planner)
+        return _record(read_verdicts(spec.corrections, videos, sentences), sentences)
+
+
+def _sentences(planner: Planner) -> list[str]:
+    return [query.sentence for query in planner.queries]
+
+
+def _record(every: Verdicts, sentences: list[str]) -> dict[str, Any] | None:
+    used = {s: verdicts for s in sorted(set(sentences)) if (verdicts := every.on(s))}
+    counts = [
+        {"sentence": sentence, "right": right, "wrong": len(verdicts) - right}
+        for sentence, verdicts in used.items()
+        for right in [sum(verdict.label.span_s is not None for verdict in verdicts)]
+    ]
+    said = {sentence: [v.digest for v in verdicts] for sentence, verdicts in used.items()}
+    return {"hash": digest_of(said), "sentences": counts} if used else None
 
 
 @contextmanager
@@ -70,6 +91,6 @@ def job_corrections(
     with tempfile.TemporaryDirectory() as scratch:
         index = model.index(spec.index or scratch, spec.preset)
         videos = source_videos(planner.listed, LocalIndexer(index, engines, spec.segment_s))
-        sentences = [query.sentence for query in planner.queries]
+        sentences = _sentences(planner)
         verdicts = read_verdicts(spec.corrections, videos, sentences)
         yield JobCorrections(verdicts, sentences, model, engines.cache_clear)

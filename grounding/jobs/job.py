@@ -51,6 +51,7 @@ class JobSummary:
         processed: The videos that this run did.
         engine: The runtime that the models last ran on; None if they never have.
         gone: The videos that the archive has lost. The counts above leave them out.
+        unread_folders: The folders that could not be read. No count has their videos.
     """
 
     output: str
@@ -60,6 +61,7 @@ class JobSummary:
     processed: int
     engine: str | None
     gone: int = 0
+    unread_folders: int = 0
 
     @property
     def failed_share(self) -> float:
@@ -89,18 +91,19 @@ class Job:
 
     def run(self) -> JobSummary:
         spec, metrics, lease = self._spec, self._metrics, self._lease
-        self._planner.check_model(self._model)
+        self._planner.check_model(self._bundle.manifest)
         self._planner.check_corrections(self._corrections_used)
         with metrics.served(spec.metrics_host, spec.metrics_port), lease:
-            earlier_model = self._planner.check_model(self._model)
+            earlier_model = self._planner.check_model(self._bundle.manifest)
             self._planner.check_corrections(self._corrections_used)
             plan = self._planner.plan()
             earlier = self._planner.folder.job() or {}
             self._engines, self._decoders = earlier.get("engines", {}), earlier.get("decoders", {})
             if earlier_model and plan.kept:
                 log.warning(
-                    "%d videos were answered by an earlier release's model, and keep their rows. "
-                    "To redo them, run the job with a new output folder",
+                    "%d videos were answered by an earlier release's model or calibration, whose "
+                    "scores may be on another scale. They keep their rows. To redo them, "
+                    "run the job with a new output folder",
                     len(plan.kept),
                 )
             if plan.moved:
@@ -128,7 +131,7 @@ class Job:
             with self._noting_signals():
                 self._writer.parts.merge_small_parts(lambda: self._signal is not None)
                 if self._catalogue and not self._signal:
-                    self._catalogue.finish()
+                    self._catalogue.finish(prune=spec.prune)
             drop_empty_folder(self._planner.folder.location)
             self._writer.write_file(METRICS, metrics.text())
             if self._signal:
@@ -143,6 +146,7 @@ class Job:
             len(plan.todo) - tracker.vanished,
             self._record()["engine"],
             len(plan.gone) + tracker.vanished,
+            len(self._planner.listing.unread),
         )
 
     def _process(self, plan: JobPlan, tracker: ProgressTracker) -> None:

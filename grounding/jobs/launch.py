@@ -12,13 +12,13 @@ from grounding.jobs.correcting import job_corrections
 from grounding.jobs.job import Job, JobSummary
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.progress import Progress
-from grounding.jobs.spec import JobSpec
 from grounding.query.models import choose_model
 
 JobDisplay = Callable[[], AbstractContextManager[Callable[[Progress], None]]]
 
 
-def launch(spec: JobSpec, planner: Planner, steps: StepDisplay, display: JobDisplay) -> JobSummary:
+def launch(planner: Planner, steps: StepDisplay, display: JobDisplay) -> JobSummary:
+    spec = planner.spec
     if not spec.address:
         require_engine(spec.engine)
     if spec.decoder is Decoder.DECORD and not find_spec("decord"):

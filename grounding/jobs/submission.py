@@ -71,7 +71,7 @@ def submit(spec: JobSpec, address: str) -> str:
     """Queries, corrections and a list of videos travel with it. Other paths are the cluster's."""
     queries = queries_of(spec)
     check_ignored(queries, strict=spec.strict)  # the cluster checks its bundle
-    values = spec.model_dump(mode="json") | {
+    values = spec.model_dump(mode="json", exclude_unset=True) | {
         "sentences": [q.record() for q in queries],
         "queries": None,
         "address": None,

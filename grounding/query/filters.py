@@ -43,6 +43,8 @@ class Filters:
         return cls(tuple(printable(str(g)) for g in globs if g), first, last, _zone(zone))
 
     def takes(self, video: CatalogueVideo) -> bool:
+        if self.video_id in (None, video.id) and any(_names_source(g, video) for g in self.videos):
+            return True
         if self.video_id is not None and video.id != self.video_id:
             return False
         return not self.videos or any(
@@ -93,6 +95,13 @@ def _time(name: str, given: When) -> datetime | None:
             "2024-05-01T21:30+02:00."
         ) from error
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _names_source(glob: str, video: CatalogueVideo) -> bool:
+    """An id lacks the folder that was indexed. That counts if it is named in full, as "cam1" is."""
+    parts = video.address.split("/")[-video.id.count("/") - 2 :]
+    is_named = glob.removeprefix("./").partition("/")[0] == parts[0] != ""
+    return is_named and bool(at_any_depth(glob).match("/" + "/".join(parts)))
 
 
 def _zone(given: str | Sequence[float] | None) -> tuple[float, float, float, float] | None:

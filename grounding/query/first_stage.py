@@ -64,7 +64,7 @@ class FirstStage:
                 for batch, name in product(table.to_batches(_BATCH_ROWS), held):
                     self._hold(name, held[name], batch)
                 release_free_memory()  # the holes between shards are a third as much again
-        finally:  # a damaged file must leave the others in step
+        finally:  # a file that cannot be read must leave the others in step
             for name, vectors in held.items():
                 if sum(map(len, vectors)):
                     self._shards[name].append(_shard(np.concatenate(vectors)))

@@ -13,9 +13,12 @@ from grounding.errors import InputError
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
 from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.evidence.calibration import calibration_hash
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
+
+_UNNAMED_CALIBRATION = "d0ac392d04d7"  # that of the outputs whose `model_hash` names none
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +31,7 @@ class ChosenModel:
     @property
     def hash(self) -> str:
         """Of all that decides its answers."""
-        manifest = self.bundle.manifest
-        if self.training_free:
-            return f"{TRAINING_FREE}:{manifest.detector_hash}:{manifest.views_hash}"
-        return manifest.hash
+        return model_hash_of(self.bundle.manifest, training_free=self.training_free)
 
     @property
     def stgrn(self) -> ModelConfig | None:
@@ -59,6 +59,19 @@ class ChosenModel:
             manifest.detector_hash,
             manifest.views_hash,
         )
+
+
+def model_hash_of(manifest: Manifest, *, training_free: bool) -> str:
+    """The bundle's hash, then that of the package's calibration, which sets the scores' scale."""
+    own = manifest.hash
+    if training_free:
+        own = f"{TRAINING_FREE}:{manifest.detector_hash}:{manifest.views_hash}"
+    calibration = calibration_hash()
+    return own if calibration == _UNNAMED_CALIBRATION else f"{own}+{calibration}"
+
+
+def without_calibration(model_hash: str) -> str:
+    return model_hash.partition("+")[0]
 
 
 def stored_manifest(name: str | None) -> Manifest | None:

@@ -3,15 +3,20 @@
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats
 from grounding.index.catalogue import Catalogue, CatalogueVideo, entry_of
 from grounding.index.entries import DamagedEntryError
+from grounding.index.mending import remade_tracks
 from grounding.index.store import RegionIndex
+from grounding.io.storage import FileInfo
 from grounding.query.filters import NO_FILTERS, Filters
 from grounding.query.first_stage import FirstStage
 from grounding.regions import Regions
@@ -32,30 +37,64 @@ class Retriever:
         self.copies: dict[str, list[CatalogueVideo]] = {}  # by summary
         self.stage = FirstStage()
         self._index, self._catalogue, self._stride = index, catalogue, stride
-        self._seen: set[str] = set()
+        self._seen: set[FileInfo] = set()
         self._is_listed = np.zeros(0, bool)  # for each window
-        self._is_behind = False
+        self._listed: object = None  # the catalogue's videos, when they were last taken in
         self._tracks: dict[int, Tracks] = {}  # of the windows that were read last
+        self.gaps: list[str] = []  # what the index holds and cannot search, in words
 
     def refresh(self) -> None:
-        """Take in what jobs have added."""
-        self._is_behind |= self._catalogue.refresh()
-        if not self._is_behind:
+        """Take in what jobs have added, and mend what the catalogue has lost."""
+        catalogue = self._catalogue
+        catalogue.refresh()
+        if (listed := catalogue.videos) is self._listed:
             return
-        self.stage.add(self._catalogue.tracks.read(self._seen))
-        self._is_behind = False  # only now, so that a damaged file is an error at every search
+        by_id = catalogue.places_by_id()
+        suited = [p for p in by_id.values() if self._stride in (None, p[0].sampling.stride)]
+        self.stage.add(catalogue.tracks.read(self._seen))
+        self.stage.add(self._remade([places[0] for places in suited]))
         self.videos, self.copies = {}, defaultdict(list)
-        for video in (listed := list(self._catalogue.distinct_videos())):
-            suits_model = self._stride in (None, video.sampling.stride)
-            if suits_model and video.summary in self.stage.windows_of:
-                self.videos[video.id] = video
-                self.copies[video.summary].append(video)
+        for video, *others in (p for p in suited if p[0].summary in self.stage.windows_of):
+            self.videos[video.id] = video
+            self.copies[video.summary] += [video] + [
+                replace(v, sampling=video.sampling, entry_hash=video.entry_hash) for v in others
+            ]
         self._is_listed = np.array([w.summary in self.copies for w in self.stage.windows])
-        if left_out := len(listed) - len(self.videos):
-            log.warning(
-                "%d videos are not searched until `grounding index` is run on them with this model",
-                left_out,
+        damaged = [places[0].id for places in suited if places[0].id not in self.videos]
+        self.gaps = list(self._gaps(len(by_id) - len(suited), damaged))
+        self._listed = listed
+
+    def places(self) -> Iterator[CatalogueVideo]:
+        """Each video at each of its paths."""
+        return (video for copies in self.copies.values() for video in copies)
+
+    def _gaps(self, unsuited: int, damaged: list[str]) -> Iterator[str]:
+        if unsuited:
+            yield (
+                f"{unsuited:,} videos are not searched until `grounding index` is run on them with "
+                "this model"
             )
+        if damaged:
+            yield (
+                f"{len(damaged):,} videos, such as {damaged[0]}, are not searched: their part of "
+                "the index is damaged. Run `grounding index` on them"
+            )
+        catalogue, advice = self._catalogue, "Run the jobs that filled the index again"
+        if (lost := catalogue.unrecorded(self.stage.windows_of)) and (
+            lost := lost & catalogue.summaries()  # the stage still has those of deleted files
+        ):
+            yield (
+                f"{len(lost):,} videos are not searched: the catalogue has lost their records. "
+                f"{advice}, with --prune if those videos are gone"
+            )
+        elif files := catalogue.damaged_records():
+            yield f"{files[0]} is damaged, so some videos are not searched. {advice}"
+
+    def _remade(self, videos: list[CatalogueVideo]) -> Iterator[pa.Table]:
+        for table in remade_tracks(self._index, videos, self.stage.windows_of):
+            with suppress(OSError):  # an index that is read-only is mended in memory alone
+                self._catalogue.tracks.add(table)
+            yield table
 
     def likeliest(self, estimates: Floats, filters: Filters, count: int) -> dict[int, float]:
         """The best windows that pass, in order, each with the best estimate among its rows."""
@@ -104,7 +143,7 @@ class Retriever:
         rows = stage.to_rows(self._is_listed)
         if replace(filters, zone=None) != NO_FILTERS:
             ranges_s = np.tile([np.inf, -np.inf], (len(stage.windows), 1))
-            for video in filter(filters.takes, self.videos.values()):
+            for video in filter(filters.takes, self.places()):
                 if range_s := filters.range_s(video):
                     windows = stage.windows_of[video.summary]
                     start_s, end_s = ranges_s[windows.start]

@@ -80,9 +80,11 @@ class SearchState:
         self._judged, self._one_a_moment = judged, one_a_moment
         self._estimates: Floats = np.zeros(0, np.float32)
         self._grounded: dict[int, list[Tube]] = {}  # by window
+        self._unreadable: set[int] = set()  # windows, which the next search tries again
 
     def best(self, limit: int, filters: Filters) -> Findings:
         retriever, stage = self._retriever, self._retriever.stage
+        self._unreadable.clear()
         if not retriever.videos:
             return Findings([], is_complete=True)
         if len(self._estimates) != len(stage):
@@ -126,6 +128,7 @@ class SearchState:
         for window in sorted(opened):
             answer.add(self._tubes(window, judged), self._retriever.next_start_s(window))
         hits, tubes = answer.hits(), answer.tubes()
+        shown: set[tuple[str, int]] = set()  # a video with several paths gives each hit once
         for video in filter(filters.takes, copies):
             given: list[Tube] = []
             for rank, hit in enumerate(hits, 1):
@@ -134,16 +137,21 @@ class SearchState:
                 is_found = hit.score >= self._limits.threshold
                 if is_found and not is_repeat and filters.takes_tube(video, hit):
                     given.append(hit)
+                    if (video.id, rank) in shown:
+                        continue
+                    shown.add((video.id, rank))
                     sources = (tube for tube in tubes if _is_part(hit, tube))
                     unfinished = {n for tube in sources for n in self._reached(tube, opened)}
                     found = FoundTube(video, query.id, query.sentence, rank, hit)
                     yield _Candidate(found, frozenset(unfinished))
 
     def _tubes(self, number: int, judged: JudgedHits) -> list[Tube]:
-        if number not in self._grounded:
-            read = self._retriever.window(number)
-            self._grounded[number] = self._query.tubes(*read, judged.wrong) if read else []
-        return self._grounded[number]
+        if number not in self._grounded and number not in self._unreadable:
+            if read := self._retriever.window(number):
+                self._grounded[number] = self._query.tubes(*read, judged.wrong)
+            else:
+                self._unreadable.add(number)
+        return self._grounded.get(number, [])
 
     def _reached(self, tube: Tube, opened: set[int]) -> Iterator[int]:
         """The windows next to those in use that this tube reaches into."""

@@ -102,6 +102,12 @@ class Searcher:
         known = StoredHashes(self._index.folder).known(place, place.version())
         return known.hash == content_hash if known else holds_content(place, content_hash)
 
+    def videos_within(self, filters: Filters) -> list[CatalogueVideo]:
+        """Those that the filters take at any of their paths."""
+        with self._lock:
+            self._retriever.refresh()
+            return list({v.id: v for v in self._retriever.places() if filters.takes(v)}.values())
+
     def search(
         self,
         query: SentenceOrExample,
@@ -127,8 +133,13 @@ class Searcher:
             # Only now: the vectors then fill the memory that loading the text models has freed.
             self._note_filters(filters)
             findings = state.best(limit, filters)
-        if not findings.is_complete and len(findings.tubes) < limit:
-            log.warning("only the likeliest parts were searched; a larger limit searches more")
+            for gap in self._retriever.gaps:
+                log.warning("%s", gap)
+        if not findings.is_complete:
+            log.warning(
+                "only the likeliest parts were searched, and others may hold better hits; a larger "
+                "limit searches more"
+            )
         return findings.tubes
 
     def _verdicts_on(self, query: str | Like, corrections: CorrectionFiles) -> _SentenceVerdicts:
@@ -178,7 +189,7 @@ class Searcher:
         every = self.videos().values()
         if filters == NO_FILTERS:
             return
-        videos = list(filter(filters.takes, every))
+        videos = self.videos_within(filters)
         if filters.videos and every and not videos:
             raise InputError(
                 f'no indexed video matches "{filters.videos[0]}". Their ids are like '

@@ -1,29 +1,57 @@
-"""How a job is doing, read from its output folder alone."""
+"""How a job is doing, read from its output folder alone, and what an index holds."""
 
 import time
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
-from grounding.results.folder import OutputFolder
+from grounding.index.catalogue import CatalogueVideo, catalogues_in
+from grounding.io.storage import Location
+from grounding.results.folder import INDEXING, OutputFolder
 from grounding.results.lease import UnreadableLeaseError, read_lease
+from grounding.results.schema import GONE
 from grounding.results.tally import tally_videos
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    state: str  # running, finished, interrupted, failed, dead or unknown
+    state: str  # running, finished, interrupted, failed, dead or unknown; or indexed, with no job
     videos: int
     by_status: dict[str, int]
-    failures: dict[str, int]  # committed ones, by error code
-    video_seconds_a_second: float | None
-    seconds_left: float | None
-    bottleneck: str | None
-    host: str | None
-    silent_s: float | None
-    notes: dict[str, int]  # how many videos have each
+    failures: dict[str, int] = field(default_factory=dict)  # committed ones, by error code
+    video_seconds_a_second: float | None = None
+    seconds_left: float | None = None
+    bottleneck: str | None = None
+    host: str | None = None
+    silent_s: float | None = None
+    notes: dict[str, int] = field(default_factory=dict)  # how many videos have each
+    unread_folders: int = 0
+    indexed_videos: int | None = None  # of an index: those in its catalogue, from whichever job
+    indexed_s: float | None = None
 
 
 def read_status(output: str) -> Status:
-    folder = OutputFolder.of_job(output)
+    place = Location.parse(output)
+    if (videos := _catalogued(place)) is None:
+        return _of_job(OutputFolder.of_job(output))
+    if any(OutputFolder(folder).job() for folder in (place, place / INDEXING)):
+        status = _of_job(OutputFolder.of_job(output))
+    else:
+        by_status = Counter("partial" if video.facts.damage else "ok" for video in videos)
+        notes = Counter(note for v in videos for note in [*v.facts.notes, *[GONE] * v.is_gone])
+        status = Status("indexed", len(videos), dict(by_status), notes=dict(notes.most_common()))
+    footage_s = sum(video.facts.duration_s for video in videos)
+    return replace(status, indexed_videos=len(videos), indexed_s=footage_s)
+
+
+def _catalogued(index: Location) -> list[CatalogueVideo] | None:
+    """None if it is no index. A video that several models have seen counts once."""
+    for catalogue in (catalogues := catalogues_in(index)):
+        catalogue.refresh()
+    videos = {v.address: v for catalogue in catalogues for v in catalogue.distinct_videos()}
+    return list(videos.values()) if catalogues else None
+
+
+def _of_job(folder: OutputFolder) -> Status:
     try:
         holder = read_lease(folder.location)
     except UnreadableLeaseError:
@@ -47,4 +75,5 @@ def read_status(output: str) -> Status:
         host=holder.host if holder else None,
         silent_s=max(time.time() - holder.beat_at, 0) if holder else None,
         notes=dict(tally.by_note.most_common()),
+        unread_folders=len((folder.job() or {}).get("unread_folders", ())),
     )

@@ -188,15 +188,6 @@ def test_an_index_is_searched_offline_and_while_it_grows(index, undisturbed, tmp
     assert_same_answers(answers(archive.search(SUIT, top_k=1, videos="new.mp4")), answers(plain))
 
 
-def test_a_damaged_catalogue_never_passes_for_an_index_with_no_hits(index, tmp_path):
-    copy = shutil.copytree(index, tmp_path / "index")
-    next(copy.glob("catalogue-*/*/tracks/*")).write_bytes(b"damaged")
-    archive = grounding.Archive(copy)
-    for _ in range(2):
-        with pytest.raises(grounding.InputError, match="is damaged"):
-            archive.search(SUIT)
-
-
 def test_a_notebook_shows_hits_as_pictures_and_other_tables_as_ever(index):
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 
+from grounding.bundles.packaged import packaged_manifest
+from grounding.bundles.recipe import CPU_FP32
 from grounding.errors import VideoError
 from grounding.index.store import RegionIndex
 from grounding.io.parallel import parallel_map
+from grounding.jobs.correcting import corrections_record
 from grounding.jobs.planning.changes import describe_gone
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import describe_ignored
-from grounding.query.models import stored_index
+from grounding.query.models import stored_index, stored_manifest
 from grounding.video.content import sample_hash
 from grounding.video.finding import VideoFile
-from grounding.video.presets import SAMPLINGS
+from grounding.video.presets import sampling_of
 from grounding.video.reader import VideoReader
 from grounding.video.values import SAMPLE_FPS, Sampling
 
@@ -50,6 +53,13 @@ def indexed_share(videos: Sequence[VideoFile], index: RegionIndex) -> float:
 
 def describe(spec: JobSpec) -> list[str]:
     planner = Planner(spec)
+    spec, manifest = planner.spec, stored_manifest(spec.model)
+    # What the real run would refuse is refused here too.
+    stride = manifest.model.stride if manifest else None
+    manifest = manifest or packaged_manifest(CPU_FP32.precision)
+    sampling = sampling_of(spec.preset, manifest.max_patches, stride)
+    planner.check_model(manifest)
+    planner.check_corrections(corrections_record(planner))
     plan = planner.plan()
     todo, size_bytes = plan.todo, sum(video.size_bytes for video in plan.todo)
     lines = [
@@ -75,7 +85,6 @@ def describe(spec: JobSpec) -> list[str]:
         share = indexed_share(todo, stored_index(spec.model, spec.index, spec.preset))
         lines.append(f"Indexed:  about {share:.0%} of it, going by {len(sample)} files")
         seconds *= 1 - share
-    sampling = SAMPLINGS[spec.preset]
     frames, views = (seconds * rate for rate in _rates(sampling))
     looking_s = seconds * looking_cost(sampling)
     asking_s = seconds_a_byte * sum(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from grounding.bundles.manifest import Manifest
 from grounding.choices import TRAINING_FREE
 from grounding.errors import InputError
 from grounding.io.excerpts import excerpt
@@ -16,11 +17,11 @@ from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 from grounding.jobs.planning.assignment import Assignment, queries_of
 from grounding.jobs.planning.changes import find_changes
-from grounding.jobs.planning.indexed import indexed_check
+from grounding.jobs.planning.indexed import indexed_check, with_last_preset
 from grounding.jobs.planning.times import TIME_COLUMNS, TimePlanner
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import check_ignored
-from grounding.query.models import ChosenModel
+from grounding.query.models import model_hash_of, without_calibration
 from grounding.query.queries import Query
 from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
 from grounding.results.identity import COLUMNS, VideoRow, identify, video_of
@@ -63,6 +64,8 @@ class JobPlan:
     gone: set[str]  # ids of the videos that the archive has lost, pruned or not
     moved: int
     vacated: set[str]  # the old addresses of those that have moved or are pruned
+    present: dict[str, str]  # the id of each video of the sources, by its address
+    came_from: dict[str, str]  # for those that have moved or are copies, their row's old address
     # Rows by status, without those that are gone, or that are excluded and would count as failures.
     already: Counter[str]
 
@@ -76,8 +79,8 @@ class Planner:
     """Its constructor finds every fault of the input that can be found without a model."""
 
     def __init__(self, spec: JobSpec) -> None:
-        self._spec = spec
         self.folder = OutputFolder(Location.parse(spec.output))
+        self.spec = spec = with_last_preset(spec, self.folder)
         self.queries = queries_of(spec)
         if spec.corrections and not (file := Location.parse(spec.corrections)).exists():
             raise InputError(f"cannot read the corrections {file}: there is no such file.")
@@ -87,13 +90,15 @@ class Planner:
         self._listed = self._list_videos()
         self._read_output()
 
-    def check_model(self, model: ChosenModel) -> str | None:
+    def check_model(self, manifest: Manifest) -> str | None:
         """The hash of the model that began the output, if an earlier release made it otherwise."""
-        job, name, model_hash = self.folder.job(), self._spec.model, model.hash
-        if not job or job["model_hash"] == model_hash or self._spec.index_only:
+        job, name = self.folder.job(), self.spec.model
+        model_hash = model_hash_of(manifest, training_free=name == TRAINING_FREE)
+        if not job or job["model_hash"] == model_hash or self.spec.index_only:
             return None
         is_default = job["spec"]["model"] == name and name in (None, TRAINING_FREE)
-        if is_default or job["model_hash"] == model.bundle.manifest.completed_from:
+        bundle_hash = without_calibration(job["model_hash"])
+        if is_default or bundle_hash in (without_calibration(model_hash), manifest.completed_from):
             return str(job["model_hash"])
         raise self._refusal(
             f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "
@@ -123,7 +128,7 @@ class Planner:
         rows = {row["video_id"]: row for row in map(changes.applied, stored.values())}
         old_ids = {e["video_id"]: name for name, e in changes.edits.items() if "video_id" in e}
         seen = [video for video in self.videos if video.id in rows]
-        is_indexed = indexed_check(self._spec)
+        is_indexed = indexed_check(self.spec)
         verdicts = parallel_map(
             lambda video: not is_indexed(rows[video.id]) or self._must_redo(video, rows[video.id]),
             seen,
@@ -137,9 +142,9 @@ class Planner:
                 edits.pop(name, None)
             elif again is False and has_new_date:  # so that it is not read again to compare
                 edits[name] = edits.get(name, {}) | {"modified_ns": video.modified_ns}
-        pruned = changes.gone if self._spec.prune else set()
+        pruned = changes.gone if self.spec.prune else set()
         kept = [row for name, row in rows.items() if name not in redo and name not in pruned]
-        times = TimePlanner(self._spec, rows.values())
+        times = TimePlanner(self.spec, rows.values())
         videos = times.with_rules(self.videos)
         for name, edit in times.edits(kept, videos, changes.gone).items():
             edits[old_ids.get(name, name)] = edits.get(old_ids.get(name, name), {}) | edit
@@ -155,6 +160,12 @@ class Planner:
             gone=changes.gone,
             moved=len(changes.moved_ids),
             vacated={stored[name]["video"] for name in pruned | changes.moved_ids},
+            present={video.address: video.id for video in self.listed},
+            came_from={
+                video.address: stored[video.id]["video"]
+                for video in self.listed
+                if video.id in stored and stored[video.id]["video"] != video.address
+            },
             already=Counter(row["status"] for row in kept if self._counts(row)),
         )
 
@@ -219,22 +230,22 @@ class Planner:
             yield assignment.of(old) == self._assignment.of(new)
 
     def _chosen(self, found: list[VideoFile], names: VideoNames) -> list[VideoFile]:
-        videos = [video for video in found if self._spec.index_only or self._assignment.asks(video)]
-        lines = read_lines(Location.parse(self._spec.videos)) if self._spec.videos else ()
+        videos = [video for video in found if self.spec.index_only or self._assignment.asks(video)]
+        lines = read_lines(Location.parse(self.spec.videos)) if self.spec.videos else ()
         listed = {video_id for where, line in lines for video_id in names.matching(line, where)}
         self._check_names(names)
         if len(videos) < len(found):
             log.warning("leaving out the %d videos that no query names", len(found) - len(videos))
-        if self._spec.videos:
+        if self.spec.videos:
             videos = [video for video in videos if video.id in listed]
             if not videos:
-                raise InputError(f"{self._spec.videos} names no video that a query is asked of.")
-        return videos[: self._spec.limit]
+                raise InputError(f"{self.spec.videos} names no video that a query is asked of.")
+        return videos[: self.spec.limit]
 
     def _must_redo(self, video: VideoFile, row: VideoRow) -> bool | None:
         """None for a file that cannot be read to tell. It keeps its rows."""
         if row["error_code"] in TRANSIENT_ERROR_CODES or (
-            self._spec.retry_failed and row["status"] != "ok"
+            self.spec.retry_failed and row["status"] != "ok"
         ):
             return True
         if video.size_bytes != row["size_bytes"]:
@@ -259,9 +270,9 @@ class Planner:
             return
         if "model_hash" not in job:  # such as a job spec
             raise foreign_file(place / JOB)
-        settings = self._spec.model_dump(mode="json")
+        settings = self.spec.model_dump(mode="json")
         # An index takes any preset, and its catalogue says what has been done with which.
-        for key in () if self._spec.index_only else _FIXED:
+        for key in () if self.spec.index_only else _FIXED:
             if job["spec"][key] != settings[key]:
                 raise self._refusal(f"{key} was {job['spec'][key]} and is now {settings[key]}")
         asked = ({k: v for k, v in record.items() if k != "ignored"} for record in job["queries"])

@@ -3,6 +3,7 @@
 `python -m benchmarks.calibrate` writes its file, with what it was fitted on and how well it did.
 """
 
+import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
@@ -27,12 +28,20 @@ _DETECTOR_RANGE = (-5.0, 1.0)  # below it the detector only does not know the wo
 _VIEW_RANGE = (-16.0, None)  # below it all mismatches are alike
 _PARTNER_RANGE = (-6.0, 0.0)
 DETECTOR_THRESHOLD = -2.5  # the logit at which, by the detector alone, a thing is as likely as not
+_TERMS_VERSION = 1  # raise it with any other change of code that moves the scores' scale
 
 
 @cache
 def fitted_weights() -> Floats:
     weights = json.loads(CALIBRATION_FILE.read_text())["weights"]
     return np.array([weights[name] for name in TERMS], np.float32)
+
+
+def calibration_hash() -> str:
+    """Of all outside a bundle that decides the scale of a score."""
+    ranges = _DETECTOR_RANGE, _VIEW_RANGE, _PARTNER_RANGE
+    scale = [_TERMS_VERSION, list(TERMS), fitted_weights().tolist(), ranges, DETECTOR_THRESHOLD]
+    return hashlib.sha256(json.dumps(scale).encode()).hexdigest()[:12]
 
 
 def stack_terms(
