@@ -1,6 +1,7 @@
 """The example of a search, from a picture or a hit as a user gives it."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from grounding.io.json_records import read_json
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
 from grounding.query.examples import Like
+
+_MOST_MEGAPIXELS = 70  # a phone's photograph has 12 to 64
+_KEPT_PX = 1152  # of the longer side, which is four times what the detector is shown
 
 
 def read_example(like: Any) -> Image.Image | Like:
@@ -26,9 +30,21 @@ def read_example(like: Any) -> Image.Image | Like:
     if file.name.lower().endswith(".jsonl"):
         return _of_hit(next((read_json(line, where) for where, line in read_lines(file)), None))
     try:
-        with file.open() as data, Image.open(data) as picture:
+        with (
+            warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
+            file.open() as data,
+            Image.open(data) as picture,
+        ):
+            if picture.width * picture.height > _MOST_MEGAPIXELS * 1e6:  # by its header alone
+                raise Image.DecompressionBombError
+            picture.draft(None, (_KEPT_PX, _KEPT_PX))  # a JPEG is decoded at a fraction of its size
             return _as_shown(picture)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(
+            f"the picture {file} has more than {_MOST_MEGAPIXELS} megapixels. Crop it to the "
+            "thing to find, or scale it down."
+        ) from error
+    except (OSError, ValueError) as error:
         cause = (
             getattr(error, "strerror", None) or "it is damaged, or not JPEG, PNG, WebP or the like"
         )
@@ -36,11 +52,12 @@ def read_example(like: Any) -> Image.Image | Like:
 
 
 def _as_shown(picture: Image.Image) -> Image.Image:
-    """Upright, and on white where it is transparent."""
+    """Upright, small, and on white where it is transparent."""
     upright = ImageOps.exif_transpose(picture)
     if upright.mode.startswith("I"):  # 16 bits, which Pillow would clip
         upright = upright.convert("I").point(lambda value: value / 256)
     upright = upright.convert("RGBA")
+    upright.thumbnail((_KEPT_PX, _KEPT_PX))
     return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
 
 
