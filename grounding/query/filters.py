@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from grounding.errors import InputError
-from grounding.geometry import centre
+from grounding.geometry import Floats, centre
 from grounding.index.catalogue import CatalogueVideo
 from grounding.io.excerpts import excerpt
 from grounding.io.globs import as_full_path, at_any_depth
@@ -26,6 +28,7 @@ class Filters:
     until: datetime | None = None
     zone: tuple[float, float, float, float] | None = None  # x1, y1, x2, y2 from 0 to 1
     video_id: str | None = None  # this video alone
+    takes_parts: bool = False  # one of `videos` may also be any part of an id, in any case
 
     @classmethod
     def of(
@@ -47,9 +50,15 @@ class Filters:
             return True
         if self.video_id is not None and video.id != self.video_id:
             return False
-        return not self.videos or any(
-            within.search(f"/{video.id}") or whole.match(video.address)
-            for within, whole in self._expressions
+        if not self.videos:
+            return True
+        name, address = _composed(video.id), _composed(video.address)
+        if self.takes_parts and any(
+            _composed(v).casefold() in name.casefold() for v in self.videos
+        ):
+            return True
+        return any(
+            within.search(f"/{name}") or whole.match(address) for within, whole in self._expressions
         )
 
     def range_s(self, video: CatalogueVideo) -> tuple[float, float] | None:
@@ -65,29 +74,39 @@ class Filters:
         )
 
     def takes_tube(self, video: CatalogueVideo, tube: Tube) -> bool:
-        """At some moment that is in time, the middle of its box must be in the zone."""
+        return bool(self.takes_boxes(video, tube.times_s, tube.boxes_xyxy).any())
+
+    def takes_boxes(
+        self, video: CatalogueVideo, times_s: Floats, boxes_xyxy: Floats
+    ) -> NDArray[np.bool_]:
+        """[N]: which of these boxes, from 0 to 1, are in time and have their middle in the zone."""
         start_s, end_s = self.range_s(video) or (0, 0)
-        inside = (tube.times_s >= start_s) & (tube.times_s < end_s)
+        inside = (times_s >= start_s) & (times_s < end_s)
         if self.zone:
-            middles = centre(tube.boxes_xyxy)
+            middles = centre(boxes_xyxy)
             inside &= ((middles >= self.zone[:2]) & (middles <= self.zone[2:])).all(-1)
-        return bool(inside.any())
+        return inside
 
     @cached_property
     def _expressions(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
-        return [(at_any_depth(glob), as_full_path(glob)) for glob in self.videos]
+        return [(at_any_depth(glob), as_full_path(glob)) for glob in map(_composed, self.videos)]
 
 
 NO_FILTERS = Filters()
+
+
+def _composed(name: str) -> str:
+    """A Mac stores "ü" as two characters, and a keyboard types one."""
+    return normalize("NFC", name)
 
 
 def _time(name: str, given: When) -> datetime | None:
     """A day as `until` is included. A time with no zone is UTC, as `recorded_at` is."""
     if not given:
         return None
-    text = given.isoformat() if isinstance(given, date) else str(given).strip()
+    text = given.isoformat() if isinstance(given, date) else " ".join(str(given).split())
     try:
-        time = datetime.fromisoformat(text)
+        time = datetime.fromisoformat(text.removesuffix(" UTC"))  # as hits show their times
         time += timedelta(days=name == "until" and len(text) <= len("2024-05-01"))
     except (ValueError, OverflowError) as error:
         raise InputError(
