@@ -108,6 +108,7 @@ def serve():
         try:
             address = next(m[0] for line in server.stdout if (m := re.search(r"http://\S+", line)))
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            direct.add_handler(urllib.request.HTTPCookieProcessor())  # the token becomes a cookie
             assert b"<script" in direct.open(address, timeout=60).read()
         finally:
             server.terminate()

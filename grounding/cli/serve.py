@@ -1,6 +1,7 @@
 """`grounding serve`."""
 
 import os
+import secrets
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +24,7 @@ def serve(
     index: Annotated[str | None, Option(metavar="FOLDER", help="An index to search.")] = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0: any free one.")] = 8750,
     host: Annotated[
-        str, Option("--host", metavar="HOST", help="Any but loopback needs a token.")
+        str, Option("--host", metavar="HOST", help="0.0.0.0 lets other machines connect.")
     ] = "127.0.0.1",
     labels: Annotated[
         str | None,
@@ -42,7 +43,6 @@ def serve(
     from grounding.labels.store import LabelStore
     from grounding.query.learning.files import CorrectionFiles
     from grounding.results.folder import OutputFolder
-    from grounding.review.guard import Access
     from grounding.review.listening import listen, page_address, serve_forever
     from grounding.review.server import review_app
     from grounding.review.sources import OutputSource
@@ -60,13 +60,13 @@ def serve(
     files = CorrectionFiles(corrections, marks=store.file)
     with listen(host, port) as listener:
         hits = OutputSource(job, source or []) if job else _warm_index(place, model, files)
-        access = Access.of(host, listener.getsockname()[0], os.environ.get("GROUNDING_TOKEN"))
+        token = os.environ.get("GROUNDING_TOKEN") or secrets.token_urlsafe(24)
 
         def ready() -> None:
             print(plain(f"Labels:   {store.file}"))
-            print(f"Open:     {page_address(listener, access.token)}", flush=True)
+            print(f"Open:     {page_address(listener, token)}", flush=True)
 
-        serve_forever(review_app(hits, store, access), listener, ready)
+        serve_forever(review_app(hits, store, token), listener, ready)
 
 
 def _warm_index(index: str, model: str | None, files: "CorrectionFiles") -> "IndexSource":

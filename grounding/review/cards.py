@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from grounding.labels.reading import Label, sentence_key
 from grounding.results.hits import Hit
@@ -15,7 +16,7 @@ from grounding.review.sources import IndexSource, KnownVideo, Search, Source
 Card = dict[str, Any]
 _FACTS = ("score", "duration_s", "width", "height", "notes", "start_at")
 _SAME_TIME_S = 0.01
-_MOST_DOUBTFUL = 3  # offered at a time: each mark changes which they are
+_MOST_DOUBTFUL = 3  # the page offers the first of them that it has not shown in another form
 _DOUBT = 0.3  # how far from the threshold a score may be, and its hit be in doubt
 _LOOKED_FURTHER = 24  # hits, past those that the page has
 
@@ -23,8 +24,9 @@ _LOOKED_FURTHER = 24  # hits, past those that the page has
 class Cards:
     def __init__(self, source: Source, verdicts: Mapping[str, Label], search: Search) -> None:
         self._source, self._verdicts, self._search = source, verdicts, search
+        self._index = source if isinstance(source, IndexSource) else None
         # Where marks are corrections, a search gives right hits as marked, and no wrong ones.
-        self._learner = source if isinstance(source, IndexSource) and source.learns else None
+        self._learner = self._index if self._index and self._index.learns else None
         if search.like:
             self._learner = None
         key = sentence_key(search.q)
@@ -58,6 +60,9 @@ class Cards:
             "doubtful": doubts[:_MOST_DOUBTFUL],
         }
 
+    def undated_count(self) -> int:
+        return self._index.undated_count(self._search) if self._index else 0
+
     def _listed(
         self, cards: list[Card], limit: int, video_id: str | None
     ) -> tuple[list[Card], bool]:
@@ -71,28 +76,31 @@ class Cards:
         # What is like a hit is judged by that hit's sentence.
         page_hit = PageHit.of(hit, self._search.q if self._search.like else hit["sentence"])
         if self._learner and hit["score"] == 1:
-            page_hit.verdict_id = self._maker_of(page_hit)
+            if verdict := self._maker_of(page_hit):
+                page_hit = page_hit.as_marked(verdict)
         elif (by_name := page_hit.id_by(page_hit.video_id)) in self._verdicts:
             # Labels that have no hash were named by their video's id.
             content_hash = self._verdicts[by_name].content_hash
             page_hit.verdict_id = by_name if content_hash in (None, hit["content_hash"]) else None
         return self._card(page_hit, hit)
 
-    def _maker_of(self, hit: PageHit) -> str | None:
-        """The id of the verdict that this right hit comes from."""
+    def _maker_of(self, hit: PageHit) -> Label | None:
+        """The verdict that this right hit comes from."""
         makers = [
             verdict
             for verdict in self._own
             if verdict.span_s
+            and len(verdict.boxes)
             and abs(verdict.span_s[0] - hit.start_s) + abs(verdict.span_s[1] - hit.end_s)
             < _SAME_TIME_S
             and any(video.id == hit.video_id for video in self._videos_of(verdict))
         ]
 
         def distance(verdict: Label) -> float:
-            return float(np.abs(np.subtract(verdict.boxes[:1].sum(0), hit.boxes[0])).sum())
+            time_s, *box = hit.boxes[0]
+            return float(np.abs(verdict.boxes_at(np.array([time_s])) - box).sum())
 
-        return min(makers, key=distance).id if makers else None
+        return min(makers, key=distance, default=None)
 
     def _wrong(self, video_id: str | None) -> Iterable[Card]:
         for verdict in self._own:
@@ -102,10 +110,25 @@ class Cards:
             said: Card = {"sentence": verdict.sentence, "start_s": start_s, "end_s": end_s}
             said["boxes"] = verdict.boxes.tolist()
             for video in self._videos_of(verdict):
-                if video_id in (None, video.id):
+                place: Card = {"video_id": video.id, "content_hash": video.content_hash}
+                hit = PageHit(verdict_id=verdict.id, **place, **said)
+                if video_id in (None, video.id) and self._taken(hit).any():
                     facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
-                    place: Card = {"video_id": video.id, "content_hash": video.content_hash}
-                    yield self._card(PageHit(verdict_id=verdict.id, **place, **said), facts)
+                    yield self._card(hit, facts)
+
+    def _taken(self, hit: PageHit) -> NDArray[np.bool_]:
+        """Which of its boxes are in the search's time and zone."""
+        if not self._index:
+            return np.ones(len(hit.boxes), bool)
+        return self._index.takes_boxes(self._search, hit.video_id, np.array(hit.boxes))
+
+    def _key_box(self, hit: PageHit, verdict: Label | None) -> int:
+        """The box to picture: the middle one of those that the search and the mark are about."""
+        start_s, end_s = (verdict and verdict.span_s) or (-np.inf, np.inf)
+        in_span = np.array([start_s <= box[0] < end_s for box in hit.boxes])
+        merit = 2 * in_span + self._taken(hit)
+        best = np.flatnonzero(merit == merit.max())
+        return int(best[(len(best) - 1) // 2])
 
     def _videos_of(self, verdict: Label) -> list[KnownVideo]:
         return self._learner.videos_of(verdict, self._search) if self._learner else []
@@ -118,4 +141,5 @@ class Cards:
             page_hit.model_dump()
             | known
             | {"id": page_hit.id, "label_id": page_hit.label_id, "mark": mark}
+            | {"key_box": self._key_box(page_hit, verdict)}
         )

@@ -2,10 +2,6 @@
 
 import hashlib
 import hmac
-import ipaddress
-import secrets
-from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -22,27 +18,13 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Access:
-    token: str | None = None
-    host: str = "localhost"  # as the user named it
+def guard(token: str) -> Middleware:
+    """Every request needs the token, since even loopback is open to all the machine's users."""
 
-    @classmethod
-    def of(cls, host: str, bound_address: str, token: str | None) -> "Access":
-        """A server that other machines can reach always has a token."""
-        if not token and not _is_loopback(bound_address):
-            token = secrets.token_urlsafe(24)
-        return cls(token or None, host.lower())
-
-
-def guard(access: Access) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         _refuse_other_sites(request)
-        if access.token:
-            _require_token(request, access.token)
-        else:
-            _require_own_name(request, access.host)
+        _require_token(request, token)
         return await handler(request)
 
     return check
@@ -65,21 +47,10 @@ def _refuse_other_sites(request: web.Request) -> None:
         raise web.HTTPForbidden(text="Requests from other sites are refused.")
 
 
-def _require_own_name(request: web.Request, host: str) -> None:
-    """Another site can point its own name at 127.0.0.1. A token makes that useless too."""
-    try:
-        name = urlsplit(f"//{request.host}").hostname or ""
-    except ValueError:
-        name = ""
-    if name not in ("localhost", host) and not _is_loopback(name):
-        raise web.HTTPForbidden(
-            text="This server answers only as localhost. For other names, set GROUNDING_TOKEN."
-        )
-
-
 def _require_token(request: web.Request, token: str) -> None:
     proof = _digest(token)
-    cookie = f"grounding-{_digest(proof)[:8]}"  # servers on one host share their cookies
+    # All ports of a host share their cookies. A restart replaces this one, so none pile up.
+    cookie = f"grounding-{_digest(request.host)[:8]}"
 
     def proves(given: str) -> bool:
         return hmac.compare_digest(_digest(given), proof)
@@ -100,10 +71,3 @@ def _require_token(request: web.Request, token: str) -> None:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-
-
-def _is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return False

@@ -21,12 +21,12 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def page_address(listener: socket.socket, token: str | None) -> str:
+def page_address(listener: socket.socket, token: str) -> str:
     host, port = listener.getsockname()[:2]
     if ipaddress.ip_address(host).is_unspecified:
         host = socket.gethostname()
-    query = f"?{urlencode({'token': token})}" if token else ""
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/{query}"
+    query = urlencode({"token": token})
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?{query}"
 
 
 def serve_forever(app: web.Application, listener: socket.socket, ready: Callable[[], None]) -> None:

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
+import math
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from grounding.errors import InputError
-from grounding.geometry import interpolate
 from grounding.labels.reading import Label, default_group
 from grounding.labels.store import ID_PREFIX
 from grounding.results.hits import Hit
@@ -17,6 +17,7 @@ from grounding.results.pictures import CORNERS
 KeyBox = tuple[float, float, float, float, float]  # time_s, x1, y1, x2, y2, in pixels
 
 CONTEXT_S = 2.0  # the page plays this much on either side of a hit
+_ROUNDING_S = 0.002  # of a sum of times that are given to the millisecond
 
 
 class PageHit(BaseModel):
@@ -29,7 +30,7 @@ class PageHit(BaseModel):
     sentence: str
     start_s: float = Field(ge=0)
     end_s: float
-    boxes: list[KeyBox] = Field(min_length=1)
+    boxes: list[KeyBox] = Field(min_length=1, fail_fast=True)
     # Of a hit that a saved verdict has made, which may differ from the hit that was marked.
     verdict_id: str | None = Field(default=None, pattern=f"^{ID_PREFIX}")
 
@@ -47,6 +48,25 @@ class PageHit(BaseModel):
                 for x1, y1, x2, y2 in [[round(box[name], 1) for name in CORNERS]]
             ],
         )
+
+    def as_marked(self, verdict: Label) -> Self:
+        """The hit that this right verdict was given on, with its own span and boxes.
+
+        A search gives only the mended span, so mending that again would lose the rest.
+        """
+        assert verdict.span_s
+        (first_s, last_s), (start_s, end_s) = verdict.span_s, verdict.range_s
+        times_s = verdict.boxes[:, 0].tolist()
+        step_s = max(np.diff(times_s), default=math.inf) + _ROUNDING_S
+        # What was watched reaches past the span's context only where the hit did.
+        if start_s > first_s - CONTEXT_S - _ROUNDING_S:
+            start_s = first_s if abs(times_s[0] - first_s) < step_s / 2 else times_s[0]
+        if end_s < last_s + CONTEXT_S + _ROUNDING_S:
+            is_whole = 0 < last_s - times_s[-1] < step_s
+            end_s = last_s if is_whole else min(round(times_s[-1] + step_s - _ROUNDING_S, 3), end_s)
+        boxes = list(map(tuple, verdict.boxes.tolist()))
+        own = {"start_s": start_s, "end_s": end_s, "boxes": boxes, "verdict_id": verdict.id}
+        return self.model_copy(update=own)
 
     @property
     def label_id(self) -> str:
@@ -71,14 +91,17 @@ class Mark(BaseModel):
 
 
 def label_of(hit: PageHit, mark: Mark, video: str, duration_s: float) -> Label:
-    """It speaks only of the time that was played: the rest of the video was not watched."""
+    """It speaks only of the time that was played: the rest of the video was not watched.
+
+    It keeps the boxes that a mended span leaves out, so that the span can be widened again.
+    """
     if not hit.sentence.strip():
         raise InputError("a label needs a sentence, and this search has none.")
     if not hit.start_s < min(hit.end_s, duration_s):
         raise InputError("the hit must end after it starts, and lie in its video.")
     if any(x2 < x1 or y2 < y1 for _, x1, y1, x2, y2 in hit.boxes):
         raise InputError("each box must be [time_s, x1, y1, x2, y2] with x1 <= x2 and y1 <= y2.")
-    span_s, boxes, start_s, end_s = None, hit.boxes, hit.start_s, hit.end_s
+    span_s, start_s, end_s = None, hit.start_s, hit.end_s
     if mark.answer == "right":
         first_s, last_s = mark.span_s or (start_s, end_s)
         span_s = first_s, last_s = round(max(first_s, 0), 3), round(min(last_s, duration_s), 3)
@@ -86,7 +109,6 @@ def label_of(hit: PageHit, mark: Mark, video: str, duration_s: float) -> Label:
             raise InputError("the span must end after it starts.")
         if not (first_s < end_s and last_s > start_s):
             raise InputError("the span must overlap the hit, which has no boxes elsewhere.")
-        boxes = _boxes_within(boxes, first_s, last_s)
         start_s = max(min(start_s, first_s - CONTEXT_S), 0)
         end_s = min(max(end_s, last_s + CONTEXT_S), duration_s)
     return Label(
@@ -96,18 +118,10 @@ def label_of(hit: PageHit, mark: Mark, video: str, duration_s: float) -> Label:
         video=video,
         range_s=(round(start_s, 3), round(end_s, 3)),
         span_s=span_s,
-        boxes=np.array(boxes, float),
+        boxes=np.array(hit.boxes, float),
         content_hash=hit.content_hash,
     )
 
 
 def mark_of(label: Label) -> Mark:
     return Mark(answer="right" if label.span_s else "wrong", span_s=label.span_s)
-
-
-def _boxes_within(boxes: list[KeyBox], start_s: float, end_s: float) -> list[KeyBox]:
-    if within := [box for box in boxes if start_s <= box[0] <= end_s]:
-        return within
-    keys = np.array(boxes)
-    x1, y1, x2, y2 = interpolate(np.array([start_s]), keys[:, 0], keys[:, 1:])[0].round(1).tolist()
-    return [(start_s, x1, y1, x2, y2)]

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import re
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -17,7 +19,7 @@ from grounding.errors import GroundingError, InputError
 from grounding.io.storage import FileVersion, Location, printable
 from grounding.labels.store import LabelStore
 from grounding.review.cards import Cards
-from grounding.review.guard import Access, add_headers, guard
+from grounding.review.guard import add_headers, guard
 from grounding.review.marks import CONTEXT_S, Mark, PageHit, label_of, mark_of
 from grounding.review.media import PIECE_S, Piece, frame_jpeg, h264_piece
 from grounding.review.sources import KnownVideo, Search, Source
@@ -26,7 +28,9 @@ Body = TypeVar("Body", bound=BaseModel)
 Result = TypeVar("Result")
 _STATIC = Path(__file__).with_name("static")
 _MOST_HITS = 10_000
-_LARGEST_REQUEST_BYTES = 32 << 20  # a hit that lasts all day has 432,000 boxes
+_MOST_SEEN = 2 * _MOST_HITS  # the page also holds wrong and doubtful hits
+_LARGEST_REQUEST_BYTES = 1 << 20  # room for that many ids
+_LARGEST_MARK_BYTES = 32 << 20  # a hit that lasts all day has 432,000 boxes
 _KEEP = {"Cache-Control": "private, max-age=300"}
 log = logging.getLogger(__name__)
 
@@ -35,12 +39,14 @@ class _HitsRequest(BaseModel):
     search: Search
     limit: int = Field(24, ge=1, le=_MOST_HITS)
     video_id: str | None = None
-    seen: set[str] = set()  # ids, since a longer search may put new hits before old ones
+    # Ids, since a longer search may put new hits before old ones.
+    seen: set[str] = Field(set(), max_length=_MOST_SEEN, fail_fast=True)
 
 
 class _MarkRequest(BaseModel):
     hit: PageHit
     mark: Mark | None  # None takes a mark back
+    replaces: Mark | None = None  # if given, even as None, any other saved mark stays
 
 
 class _Moment(BaseModel):
@@ -51,9 +57,9 @@ class _Moment(BaseModel):
     at: float = Field(ge=0)
 
 
-def review_app(source: Source, store: LabelStore, access: Access) -> web.Application:
+def review_app(source: Source, store: LabelStore, token: str) -> web.Application:
     app = web.Application(
-        middlewares=[guard(access), _errors_as_text], client_max_size=_LARGEST_REQUEST_BYTES
+        middlewares=[guard(token), _errors_as_text], client_max_size=_LARGEST_REQUEST_BYTES
     )
     routes = _Routes(source, store)
     app.on_response_prepare.append(add_headers)
@@ -77,7 +83,7 @@ def review_app(source: Source, store: LabelStore, access: Access) -> web.Applica
 
 class _Routes:
     def __init__(self, source: Source, store: LabelStore) -> None:
-        self._source, self._store = source, store
+        self._source, self._store, self._saving = source, store, threading.Lock()
         # Apart, so that a mark never waits for a search, nor playback for a page of pictures.
         self._searches, self._frames = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
         self._pieces = ThreadPoolExecutor(2)
@@ -112,10 +118,10 @@ class _Routes:
         return await _on(self._searches, lambda: web.json_response(self._ranking(asked)))
 
     async def mark(self, request: web.Request) -> web.Response:
-        asked = await _body(request, _MarkRequest)
+        asked = await _body(request.clone(client_max_size=_LARGEST_MARK_BYTES), _MarkRequest)
         # It is saved even if the page closes meanwhile.
-        mark = await asyncio.shield(asyncio.to_thread(self._save, asked.hit, asked.mark))
-        return web.json_response(mark and mark.model_dump())
+        is_saved, mark = await asyncio.shield(asyncio.to_thread(self._replace_mark, asked))
+        return web.json_response({"is_saved": is_saved, "mark": mark and mark.model_dump()})
 
     async def frame(self, request: web.Request) -> web.Response:
         asked = _Moment.model_validate(dict(request.query))
@@ -137,11 +143,24 @@ class _Routes:
     def _new_hits(self, asked: _HitsRequest) -> dict[str, Any]:
         cards = Cards(self._source, self._store.labels(), asked.search)
         hits, has_more = cards.page(asked.limit, asked.video_id)
-        return {"hits": [hit for hit in hits if hit["id"] not in asked.seen], "has_more": has_more}
+        new = [hit for hit in hits if hit["id"] not in asked.seen]
+        return {"hits": new, "has_more": has_more} | self._notes(cards)
 
     def _ranking(self, asked: _HitsRequest) -> dict[str, Any]:
         cards = Cards(self._source, self._store.labels(), asked.search)
-        return cards.ranking(asked.limit, asked.seen)
+        return cards.ranking(asked.limit, asked.seen) | self._notes(cards)
+
+    def _notes(self, cards: Cards) -> dict[str, Any]:
+        return {"undated_count": cards.undated_count(), "label_problems": self._store.problems()}
+
+    def _replace_mark(self, asked: _MarkRequest) -> tuple[bool, Mark | None]:
+        """Whether it was saved, and the mark that stands."""
+        with self._saving:
+            label = self._store.labels().get(asked.hit.label_id)
+            standing = mark_of(label) if label else None
+            if "replaces" in asked.model_fields_set and asked.replaces != standing:
+                return False, standing
+            return True, self._save(asked.hit, asked.mark)
 
     def _save(self, hit: PageHit, mark: Mark | None) -> Mark | None:
         if mark is None:
@@ -184,6 +203,17 @@ async def _body(request: web.Request, kind: type[Body]) -> Body:
     return kind.model_validate_json(await request.read())
 
 
+@lru_cache(maxsize=1024)  # so the terminal is told each once
+def _without_flags(message: str) -> str:
+    """Advice about the command line is of no use in the page, and goes to the terminal."""
+    cause, *advice = re.split(r"(?<=[.;]) ", message)
+    kept = [clause for clause in advice if not re.search(r"(?<!\S)--[a-z]", clause)]
+    if kept == advice:
+        return message
+    log.warning("%s", message)
+    return " ".join([cause, *kept]).rstrip(".;") + "."
+
+
 @web.middleware
 async def _errors_as_text(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
@@ -195,7 +225,7 @@ async def _errors_as_text(request: web.Request, handler: Handler) -> web.StreamR
         name = next((key for key in reversed(problem["loc"]) if isinstance(key, str)), "request")
         status, text = 400, f"{name}: {problem['msg']}."
     except (GroundingError, OSError) as error:
-        status, text = 400 if isinstance(error, InputError) else 503, str(error)
+        status, text = 400 if isinstance(error, InputError) else 503, _without_flags(str(error))
     except Exception as error:
         log.warning("%s failed: %r", request.path, error)
         status, text = 500, f"grounding has a fault: {error!r}"

@@ -5,10 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from grounding.errors import GroundingError, InputError
+from grounding.geometry import Floats
 from grounding.index.catalogue import CatalogueVideo
 from grounding.io.excerpts import excerpt
 from grounding.io.storage import Location, printable
@@ -47,6 +50,11 @@ class Search(BaseModel):
     def threshold(self) -> float:
         usual = _THRESHOLD if self.like is None else _LIKE_THRESHOLD
         return usual if self.min_score is None else self.min_score
+
+    @property
+    def filters(self) -> Filters:
+        filters = Filters.of(self.videos, self.since, self.until, self.zone)
+        return replace(filters, takes_parts=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +102,6 @@ class IndexSource:
             "video_count": len(videos),
             "footage_s": sum(video.facts.duration_s for video in videos.values()),
             "learns": self.learns,
-            "undated_count": sum(not video.facts.recorded_at for video in videos.values()),
         }
 
     def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
@@ -103,11 +110,10 @@ class IndexSource:
             if search.box is None or not (search.content or self.video(search.like)):
                 raise InputError("the example must be a box in one of the index's videos.")
             query = Like(search.like, search.at, search.box, search.content)
-        filters = Filters.of(search.videos, search.since, search.until, search.zone)
         found = self._searcher.search(
             query,
             limit=limit,
-            filters=replace(filters, video_id=video_id),
+            filters=replace(search.filters, video_id=video_id),
             threshold=search.threshold,
         )
         self._videos = self._searcher.videos()
@@ -118,8 +124,19 @@ class IndexSource:
         videos = self._videos
         if self._copies is None or self._copies[0] is not videos:
             self._copies = videos, _Copies(videos.values())
-        taken = filter(Filters.of(search.videos).takes, self._copies[1].of(label))
+        taken = filter(search.filters.takes, self._copies[1].of(label))
         return list(map(_known, taken))
+
+    def takes_boxes(self, search: Search, video_id: str, boxes: Floats) -> NDArray[np.bool_]:
+        """Which of these [N, 5] times and boxes, in pixels, are in the search's time and zone."""
+        video = self._videos[video_id]
+        sides = np.array([video.facts.width, video.facts.height] * 2)
+        return search.filters.takes_boxes(video, boxes[:, 0], boxes[:, 1:] / sides)
+
+    def undated_count(self, search: Search) -> int:
+        """How many videos the search leaves out only because they have no recording time."""
+        filters = search.filters
+        return sum(filters.range_s(v) is None and filters.takes(v) for v in self._videos.values())
 
     def explain(self, sentence: str) -> Explanation:
         return _explanation(sentence)
@@ -133,7 +150,10 @@ class IndexSource:
 
     def locate(self, video: KnownVideo) -> Location:
         if not (place := Location.parse(video.address)).exists():
-            raise GroundingError(f"the video is offline or gone: {place}")
+            self._videos = self._searcher.videos()  # it may have been indexed at a new place
+            place = Location.parse(self._videos.get(video.id, video).address)
+            if not place.exists():
+                raise GroundingError(f"the video is offline or gone: {place}")
         if not self._searcher.is_unchanged(place, video.content_hash):
             raise OtherFootageError(place)
         return place
@@ -190,9 +210,11 @@ class OutputSource:
 
     def hits(self, search: Search, limit: int, video_id: str | None) -> list[Hit]:
         if search.like or search.since or search.until or search.zone:
-            raise InputError("examples, times and zones need an index: grounding serve --index.")
+            raise InputError("examples, times and zones need an index, and this is a job's output.")
         if search.q and self._ignored and search.q not in self._ignored:
             raise InputError(f'the job did not ask for "{excerpt(search.q)}".')
+        if video_id is None:
+            self._videos = self._read_videos()  # a job may have found them at a new place
         wanted = _SentenceFilter(
             video=search.videos,
             min_score=search.min_score,

@@ -15,7 +15,7 @@ from grounding.review.sources import IndexSource
 from tests.commands import SENTENCES, answers, assert_same_answers, job_command, run
 from tests.query.test_archive import found_by
 from tests.review.test_page import browser  # noqa: F401
-from tests.review.test_server import hits_of, serving
+from tests.review.test_server import TOKEN, hits_of, serving
 
 SUIT, CYCLIST = SENTENCES
 PERSON = "a person"
@@ -94,9 +94,10 @@ def test_the_page_ranks_again_behind_the_users_place_and_keeps_its_marks(
         return IndexSource("index", Searcher(str(index), None, no_display, files), learns=True)
 
     with serving(source(), labels) as address, browser.new_page() as page:
-        page.goto(f"{address}?q=a+person&min_score=0.2")
+        page.goto(f"{address}?q=a+person&min_score=0.2&token={TOKEN}")
         expect(page.locator(".card").nth(4)).to_be_visible()
         names, scores = (page.locator(f".card .{n}").all_inner_texts() for n in ("video", "score"))
+        page.keyboard.press("ArrowDown")
         page.keyboard.type("ny")
         expect(page.locator(".card .score").nth(1)).to_have_text("1.00")
         expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")

@@ -36,25 +36,33 @@ def labels_in(path):
 
 
 @pytest.mark.parametrize(
-    ("answer", "mended_s", "range_s", "span_s", "box_times_s"),
+    ("answer", "mended_s", "range_s", "span_s"),
     [
-        ("right", None, (8, 16), (10, 14), [10, 11, 12, 13]),
-        ("wrong", None, (10, 14), None, [10, 11, 12, 13]),
-        ("right", (12.5, 20), (10, 22), (12.5, 20), [13]),
-        ("right", (10.2, 10.8), (8.2, 14), (10.2, 10.8), [10.2]),
-        ("right", (-5, 900), (0, 600), (0, 600), [10, 11, 12, 13]),
+        ("right", None, (8, 16), (10, 14)),
+        ("wrong", None, (10, 14), None),
+        ("right", (12.5, 20), (10, 22), (12.5, 20)),
+        ("right", (10.2, 10.8), (8.2, 14), (10.2, 10.8)),
+        ("right", (-5, 900), (0, 600), (0, 600)),
     ],
 )
 def test_a_verdict_is_a_label_of_only_what_was_watched(
-    tmp_path, caplog, answer, mended_s, range_s, span_s, box_times_s
+    tmp_path, caplog, answer, mended_s, range_s, span_s
 ):
     store_at(tmp_path / "l.jsonl").put(verdict(answer, mended_s))
     (label,) = labels_in(tmp_path / "l.jsonl")
     assert (label.video, label.sentence) == ("/archive/a.mp4", "a cat")
     assert (label.range_s, label.span_s) == (range_s, span_s)
-    assert label.boxes[:, 0].tolist() == box_times_s
-    assert label.boxes[:, 1] == pytest.approx([10 * (time_s - 10) for time_s in box_times_s])
+    assert label.boxes[:, :2].tolist() == [[10, 0], [11, 10], [12, 20], [13, 30]]
     assert not caplog.records
+
+
+@pytest.mark.parametrize("span_s", [None, (11, 12), (12.5, 20), (3, 10.5), (8.5, 15.5)])
+def test_the_hit_that_was_marked_is_recovered_from_its_label(span_s):
+    place = {"video_id": "a", "content_hash": "ab" * 32, "sentence": "a cat"}
+    given = PageHit(**place, start_s=0, end_s=1, boxes=[(0, 0, 0, 1, 1)])
+    hit = given.as_marked(label := verdict(span_s=span_s))
+    assert (hit.start_s, hit.end_s, hit.label_id) == (10, 14, label.id)
+    assert [box[:2] for box in hit.boxes] == [(10, 0), (11, 10), (12, 20), (13, 30)]
 
 
 @pytest.mark.parametrize(

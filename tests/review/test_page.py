@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 from contextlib import ExitStack
 
@@ -12,7 +13,7 @@ from grounding.query.examples import Like
 from grounding.results.folder import OutputFolder
 from grounding.review.sources import IndexSource, OutputSource
 from tests.builders import rows_of, write_output
-from tests.review.test_server import SquareSearcher, serving, square_video
+from tests.review.test_server import TOKEN, SquareSearcher, serving, square_video
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 expect.set_options(timeout=30_000)
@@ -46,7 +47,7 @@ def visit(browser, tmp_path):
             page.on("pageerror", faults.append)
             page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
             page.on("request", lambda r: address in r.url or faults.append(r.url))
-            page.goto(address + query)
+            page.goto(f"{address}{query}{'&' if query else '?'}token={TOKEN}")
             return page
 
         yield visit
@@ -94,6 +95,7 @@ def test_a_typed_sentence_is_explained_pictured_and_has_an_address(visit, video)
 def test_keys_mark_mend_and_undo(visit, video, tmp_path):
     page = visit(SquareSearcher(video, 3), "?q=a+square")
     expect(page.locator(".card")).to_have_count(3)
+    page.keyboard.press("ArrowDown")
     page.keyboard.type("yn")
     expect(page.locator("#count")).to_have_text("3 hits · 1 right · 1 wrong")
     assert spans_saved(tmp_path) == [[4, 6], None]
@@ -117,15 +119,6 @@ def test_keys_mark_mend_and_undo(visit, video, tmp_path):
     assert spans_saved(tmp_path) == []
 
 
-def test_a_mark_that_cannot_be_saved_is_not_shown(visit, video, tmp_path):
-    page = visit(SquareSearcher(video, 1), "?q=a+square")
-    expect(page.locator(".card")).to_have_count(1)
-    (tmp_path / "labels.jsonl").mkdir()
-    page.keyboard.press("y")
-    expect(page.get_by_role("alert")).to_contain_text("Not saved")
-    expect(page.locator(".card .badge")).to_be_empty()
-
-
 def test_a_hit_plays_across_pieces_with_its_box_and_leads_to_others(visit, video):
     searcher = SquareSearcher(video, 3)
     page = visit(searcher, "?q=a+square")
@@ -140,7 +133,7 @@ def test_a_hit_plays_across_pieces_with_its_box_and_leads_to_others(visit, video
     page.keyboard.press("m")
     expect(page.locator("#reading")).to_contain_text("a.avi at 0:05.7")
     expect(page.locator(".card")).to_have_count(3)
-    assert searcher.asked[-1][0] == Like("a.avi", 5.7, (114, 48, 154, 88))
+    assert searcher.asked[-1][0] == Like("a.avi", 5.7, (114, 48, 154, 88), "a.avi")
     page.go_back()
     expect(page.locator("#reading")).to_contain_text("target")
     page.locator(".card .picture").first.click()
@@ -178,5 +171,5 @@ def test_an_output_offers_its_sentences_and_keeps_text_as_text(visit, tmp_path):
     page.locator("#sentences").select_option(sentence)
     expect(page.locator(".card .video")).to_have_text([name])
     expect(page.locator(".said")).to_have_text(sentence)
-    expect(page.locator(".card .problem")).to_contain_text("no longer there")
+    expect(page.locator(".card .problem")).to_have_text(re.compile(r"no longer there\.$"))
     expect(page.locator(".card").get_by_text("More like this")).to_be_hidden()

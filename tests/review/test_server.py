@@ -24,8 +24,7 @@ from grounding.io.storage import Location
 from grounding.labels.store import LabelStore
 from grounding.query.search import FoundTube
 from grounding.results.folder import OutputFolder
-from grounding.review.guard import Access
-from grounding.review.listening import listen, page_address
+from grounding.review.listening import listen
 from grounding.review.media import h264_piece
 from grounding.review.server import review_app
 from grounding.review.sources import IndexSource, OutputSource
@@ -33,6 +32,8 @@ from grounding.stgrn.tubes.values import Tube
 from grounding.video.values import VideoFacts
 from tests.builders import rows_of, tube, write_output
 from tests.footage import write_video
+
+TOKEN = "chosen"
 
 
 def square_video(path, stamps=range(120), **options):
@@ -86,10 +87,10 @@ class SquareSearcher:
 
 
 @contextmanager
-def serving(source, labels, token=None):
+def serving(source, labels, token=TOKEN):
     """The server's address, with no token in it."""
     loop, listener = asyncio.new_event_loop(), listen("127.0.0.1", 0)
-    app = review_app(source, LabelStore(Location.parse(labels)), Access(token))
+    app = review_app(source, LabelStore(Location.parse(labels)), token)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
@@ -100,7 +101,7 @@ def serving(source, labels, token=None):
     try:
         run(runner.setup())
         run(web.SockSite(runner, listener).start())
-        yield page_address(listener, None)
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
     finally:
         run(runner.cleanup())
         loop.call_soon_threadsafe(loop.stop)
@@ -114,7 +115,8 @@ def ask(address, path, body=None, headers=None, **query):
             "POST" if body else "GET",
             f"{path}?{urlencode(query)}",
             body and json.dumps(body),
-            {"Content-Type": "application/json", **(headers or {})},
+            {"Content-Type": "application/json", "Authorization": f"Bearer {TOKEN}"}
+            | (headers or {}),
         )
         reply = connection.getresponse()
         return SimpleNamespace(status=reply.status, headers=reply.headers, data=reply.read())
@@ -212,8 +214,7 @@ def test_a_bad_request_is_told_its_fault(address, path, body, query, cause):
     [
         ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
         ({"Host": "[::1]:9000"}, 200),
-        ({"Host": "rebound.example", "Origin": "http://rebound.example"}, 403),
-        ({"Host": "127.0.0.1.example"}, 403),
+        ({"Host": "rebound.example", "Origin": "http://rebound.example", "Authorization": ""}, 401),
         ({"Origin": "http://other.example"}, 403),
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
@@ -235,11 +236,15 @@ def test_another_site_may_link_to_the_page_but_not_frame_it(address):
     assert "default-src 'none'" in opened_as("document").headers["Content-Security-Policy"]
 
 
-@pytest.mark.parametrize("bound", ["127.0.0.1", "::1", "0.0.0.0", "::", "192.0.2.7"])
-def test_any_address_but_loopback_gets_a_token(bound):
-    for unset in (None, ""):
-        assert (Access.of("host", bound, unset).token is None) == (bound in ("127.0.0.1", "::1"))
-    assert Access.of("host", bound, "chosen").token == "chosen"
+def test_a_request_with_too_many_seen_hits_is_refused_by_its_size_or_first_fault(address):
+    def asked_with(seen):
+        reply = ask(address, "/api/hits", {"search": {"q": "a square"}, "seen": seen})
+        return reply.status, reply.data.decode()
+
+    assert asked_with([0] * 2_000_000)[0] == 413
+    assert asked_with([0] * 300_000) == (400, "seen: Input should be a valid string.")
+    assert "at most 20000 items" in asked_with(list(map(str, range(20_001))))[1]
+    assert asked_with([f"review-{n:025}" for n in range(20_000)])[0] == 200
 
 
 def test_a_token_guards_everything_and_then_leaves_the_address(index, tmp_path):
@@ -249,7 +254,7 @@ def test_a_token_guards_everything_and_then_leaves_the_address(index, tmp_path):
         reply = ask(address, "/", q="cat", token="sésame")
         assert reply.headers["Location"] == "/?q=cat"
         cookie = reply.headers["Set-Cookie"].partition(";")[0]
-        assert ask(address, "/api/summary", None, {"Cookie": cookie, "Host": "box"}).status == 200
+        assert ask(address, "/api/summary", None, {"Cookie": cookie}).status == 200
         assert ask(address, "/api/summary", None, {"Cookie": cookie + "0"}).status == 401
 
 
@@ -278,15 +283,18 @@ def test_an_output_is_filtered_by_whole_sentence_and_part_of_a_name(output, tmp_
         assert dict(sentences) == {"a cat": 2, "a cat on a mat": 1, "a dog": 0}
 
 
-def test_the_command_prints_its_address_saves_beside_the_output_and_stops(output):
+@pytest.mark.parametrize("chosen", ["", TOKEN])
+def test_the_command_prints_its_token_saves_beside_the_output_and_stops(output, chosen):
     command = [sys.executable, "-m", "grounding", "serve", output, "--port", "0"]
-    environment = os.environ | {"GROUNDING_TOKEN": "chosen"}
+    environment = os.environ | {"GROUNDING_TOKEN": chosen}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
             address = next(line for line in server.stdout if "http://" in line).split()[-1]
             assert address.startswith("http://127.0.0.1:")
-            assert address.endswith("/?token=chosen")
-            token = {"Authorization": "Bearer chosen"}
+            printed = address.partition("/?token=")[2]
+            assert printed == chosen if chosen else len(printed) >= 32
+            assert ask(address, "/api/summary", None, {"Authorization": ""}).status == 401
+            token = {"Authorization": f"Bearer {printed}"}
             hit = json.loads(ask(address, "/api/hits", {"search": {}}, token).data)["hits"][0]
             ask(address, "/api/mark", {"hit": hit, "mark": {"answer": "wrong"}}, token)
         finally:

@@ -19,7 +19,8 @@ export function clock(seconds) {
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const scoreOf = (hit) => hit.score?.toFixed(2) ?? "–"; // none if marks have sunk it out of sight
 export const spanOf = (hit) => hit.mark?.span_s ?? [hit.start_s, hit.end_s];
-export const keyBox = (hit) => hit.boxes[(hit.boxes.length - 1) >> 1];
+export const keyBox = (hit) => hit.boxes[hit.key_box];
+export const nameOf = (hit) => `${hit.video_id} at ${clock(hit.start_s)}`;
 
 export function when(hit) {
   const recorded = hit.start_at && `${hit.start_at.slice(0, 19).replace("T", " ")} UTC`;
@@ -32,8 +33,8 @@ export function showMark(holder, hit) {
   const isMended = Math.abs(start - hit.start_s) + Math.abs(end - hit.end_s) > 0.01;
   const answer = hit.mark?.answer ?? "";
   holder.dataset.mark = answer;
-  holder.querySelector(".badge").textContent =
-    { right: isMended ? "✓ Right, span mended" : "✓ Right", wrong: "✕ Wrong" }[answer] ?? "";
+  const said = { right: isMended ? "✓ Right, span mended" : "✓ Right", wrong: "✕ Wrong" }[answer];
+  holder.querySelector(".badge").textContent = said ?? (hit.isUnsaved ? "Not saved" : "");
   for (const name of ["right", "wrong"]) {
     holder.querySelector(`button.${name}`).setAttribute("aria-pressed", answer === name);
   }

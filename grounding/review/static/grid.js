@@ -11,6 +11,7 @@ export class Grid {
   #cards = new Map(); // by hit
   #hitOf = new WeakMap();
   #wanted = new Set();
+  #failed = new Set(); // cards whose picture did not come
   #loading = 0;
   #near = new IntersectionObserver((entries) => this.#approach(entries), { rootMargin: "500px" });
 
@@ -19,6 +20,7 @@ export class Grid {
     this.#near.disconnect();
     this.#cards.clear();
     this.#wanted.clear();
+    this.#failed.clear();
     [this.hits, this.chosen] = [[], null];
     byId("grid").replaceChildren();
   }
@@ -37,7 +39,20 @@ export class Grid {
       byId("grid").append(card);
       this.#near.observe(card);
     }
-    if (!this.chosen && hits.length) this.choose(hits[0], false);
+  }
+
+  // Adds the hit, or moves it, so that marking on from it comes to the first hit that was waiting.
+  putNext(hit) {
+    if (!this.#cards.has(hit)) this.add([hit], false);
+    this.hits.splice(this.hits.indexOf(hit), 1);
+    const place = Math.max(this.hits.indexOf(this.chosen), 0) + (this.chosen?.mark ? 1 : 0);
+    byId("grid").insertBefore(this.#cards.get(hit), this.#cards.get(this.hits[place]) ?? null);
+    this.hits.splice(place, 0, hit);
+    this.refresh(hit);
+  }
+
+  get reached() {
+    return this.hits.slice(0, this.hits.indexOf(this.chosen) + 1);
   }
 
   // The cards that must not move: as far as the next after the chosen one, or under the pointer.
@@ -54,6 +69,7 @@ export class Grid {
       URL.revokeObjectURL(card.querySelector("img").src);
       this.#near.unobserve(card);
       this.#wanted.delete(card);
+      this.#failed.delete(card);
       this.#cards.delete(hit);
       card.remove();
     }
@@ -83,10 +99,16 @@ export class Grid {
     this.#cards.get(this.chosen)?.classList.remove("chosen");
     card.classList.add("chosen");
     this.chosen = hit;
+    this.retryPictures([card]);
     if (reveal) {
       card.focus({ preventScroll: true });
       card.scrollIntoView({ block: "nearest" });
     }
+  }
+
+  // A video that was offline may be back, or have been indexed at its new place.
+  retryPictures(cards = this.#failed) {
+    for (const card of cards) if (this.#failed.delete(card)) this.#near.observe(card);
   }
 
   hitAt(target) {
@@ -115,7 +137,8 @@ export class Grid {
       this.#near.unobserve(card);
       this.#loading++;
       const hit = this.#hitOf.get(card);
-      showFrame(card, hit.video_id, keyBox(hit)[0]).then(() => {
+      showFrame(card, { video: hit.video_id, content: hit.content_hash, at: keyBox(hit)[0] }).then((isShown) => {
+        if (!isShown && card.isConnected) this.#failed.add(card);
         this.#loading--;
         this.#loadPictures();
       });
@@ -123,14 +146,17 @@ export class Grid {
   }
 }
 
-export async function showFrame(holder, video, at) {
+export async function showFrame(holder, moment) {
   try {
-    const blob = await (await get("frame", { video, at })).blob();
-    if (!holder.isConnected) return;
+    const blob = await (await get("frame", moment)).blob();
+    if (!holder.isConnected) return false;
     const image = holder.querySelector("img");
     Object.assign(image, { src: URL.createObjectURL(blob), hidden: false });
     await image.decode();
+    showProblem(holder, "");
+    return true;
   } catch (error) {
     showProblem(holder, error.message);
+    return false;
   }
 }

@@ -15,8 +15,8 @@ export class Playback {
   #closed = new AbortController();
 
   // `loop()` gives the start and end of what is played over and over.
-  constructor(screen, { video_id, duration_s }, pieceS, loop) {
-    Object.assign(this, { screen, videoId: video_id, durationS: duration_s, pieceS, loop });
+  constructor(screen, { video_id, content_hash, duration_s }, pieceS, loop) {
+    Object.assign(this, { screen, videoId: video_id, content: content_hash, durationS: duration_s, pieceS, loop });
   }
 
   // In the whole video.
@@ -108,7 +108,7 @@ export class Playback {
   }
 
   async #fetch(number) {
-    const place = { video: this.videoId, at: number * this.pieceS };
+    const place = { video: this.videoId, content: this.content, at: number * this.pieceS };
     const response = await get("piece", place, this.#closed.signal);
     if (response.status === 204) return null;
     const video = document.createElement("video");

@@ -19,7 +19,7 @@ export function showReading(sentence, { parts, ignored }) {
   byId("reading").replaceChildren(said, ...chips);
 }
 
-export async function showExample({ q, like, at, box }, size) {
+export async function showExample({ q, like, content, at, box }, size) {
   const picture = byId("card").content.querySelector(".picture").cloneNode(true);
   picture.removeAttribute("data-do");
   picture.querySelector(".score").remove();
@@ -27,6 +27,6 @@ export async function showExample({ q, like, at, box }, size) {
   if (q) chips.push(part("marks are saved for", q));
   byId("reading").replaceChildren(picture, element("span", "said", "Like this"), ...chips);
   drawBox(picture, size, box.map(Number));
-  await showFrame(picture, like, at ?? 0);
+  await showFrame(picture, { video: like, at: at ?? 0, ...(content && { content }) });
   picture.hidden = picture.querySelector("img").hidden;
 }

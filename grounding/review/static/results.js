@@ -8,6 +8,7 @@ const PAGE = 24;
 const MOST_HITS = 10000;
 const MOST_IN_TIMELINE = 100;
 const WEAK_SCORE = 0.1;
+const PROBLEMS_NAMED = 3;
 
 // Learning may move a hit's ends or its box a little, and so change its id.
 function isSameMoment(one, other) {
@@ -26,6 +27,8 @@ export class Results {
   #ranking = null;
   #isRankingStale = false;
   #isReranked = false;
+  #doubtful = [];
+  #undatedCount = 0;
   #end = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.more(), { rootMargin: "700px" });
 
   // `go(parameters)` starts another search.
@@ -33,12 +36,13 @@ export class Results {
     Object.assign(this, { summary, grid, go });
   }
 
-  async start(parameters) {
+  // `place` is where the user was in this search before, if they come back to it.
+  async start(parameters, place) {
     this.#asking.abort();
     const { signal } = (this.#asking = new AbortController());
     const search = (this.search = { ...parameters, box: parameters.box?.split(",") });
     [this.#limit, this.#hasMore, this.#loading] = [0, false, null];
-    [this.#ranking, this.#isReranked] = [null, false];
+    [this.#ranking, this.#isReranked, this.#doubtful] = [null, false, []];
     this.#known.clear();
     this.grid.clear();
     for (const id of ["reading", "count"]) byId(id).replaceChildren();
@@ -55,11 +59,22 @@ export class Results {
       return signal.aborted || say("The search failed", error.message);
     }
     this.#hasMore = true;
-    await this.more();
+    await this.more(place?.limit);
+    if (!place || signal.aborted) return;
+    const { hits } = this.grid;
+    const { chosen, scrollY } = place;
+    scrollTo(0, scrollY);
+    if (chosen) this.grid.choose(hits.find(({ id }) => id === chosen.id) ?? hits.find((hit) => isSameMoment(hit, chosen)), false);
   }
 
-  more() {
-    if (this.#hasMore) this.#loading ??= this.#load(this.#asking.signal);
+  get place() {
+    return { limit: this.#limit, chosen: this.grid.chosen, scrollY };
+  }
+
+  // Resolves to whether a page of hits came. Each request repeats some of the work before it, so the pages grow.
+  more(limit) {
+    limit ||= Math.min(this.#limit + Math.max(PAGE, this.#limit >> 1), MOST_HITS);
+    if (this.#hasMore) this.#loading ??= this.#load(limit, this.#asking.signal);
     return this.#loading;
   }
 
@@ -74,19 +89,38 @@ export class Results {
     return (this.#ranking ??= this.#rank(this.#asking.signal));
   }
 
+  // Brings the unmarked hit nearest the threshold to where the user is.
+  async offerDoubtful() {
+    const { signal } = this.#asking;
+    if (!this.learns) return null;
+    if (!(await this.rerank()) || signal.aborted) return null;
+    const [hit] = this.#unshown(this.#doubtful, this.grid.reached).map((other) => this.#shared(other));
+    if (!hit) return toast("No unmarked hit so far is near the threshold.");
+    hit.isDoubtful = true;
+    this.grid.putNext(hit);
+    this.#count();
+    return hit;
+  }
+
   async othersOf(hit, signal) {
-    const search = { ...this.search, q: hit.sentence };
+    const search = { ...this.#asked, q: hit.sentence };
     const { hits } = await post("hits", { search, video_id: hit.video_id, limit: MOST_IN_TIMELINE }, signal);
     const shown = this.grid.hits.filter((h) => h.video_id === hit.video_id && h.sentence === hit.sentence);
     return [...shown, ...hits.map((other) => this.#shared(other))];
   }
 
-  // The hit that stands for this one now. Its mark may have been undone from a later search.
+  // Shows its mark on every copy of its footage. Returns the hit that stands for it in this search.
   update(hit) {
-    const current = Object.assign(this.#known.get(hit.id) ?? hit, { mark: hit.mark });
-    this.grid.refresh(current);
+    for (const other of this.#known.values()) {
+      if (other.label_id !== hit.label_id) continue;
+      this.grid.refresh(Object.assign(other, { mark: hit.mark, isUnsaved: hit.isUnsaved }));
+    }
     this.#count();
-    return current;
+    return this.#known.get(hit.id) ?? hit;
+  }
+
+  get #asked() {
+    return this.search.weaker ? { ...this.search, min_score: WEAK_SCORE } : this.search;
   }
 
   async #rank(signal) {
@@ -96,34 +130,36 @@ export class Results {
       while (this.#isRankingStale && !signal.aborted) {
         this.#isRankingStale = false;
         const limit = Math.max(this.#limit, PAGE);
-        const seen = this.grid.settled.map((hit) => hit.id);
-        const ranking = await post("ranking", { search: this.search, limit, seen }, signal);
+        const seen = this.grid.reached.map((hit) => hit.id);
+        const ranking = await post("ranking", { search: this.#asked, limit, seen }, signal);
         this.#rearrange(ranking);
+        this.#takeNotes(ranking);
         this.#hasMore = ranking.has_more && this.#limit < MOST_HITS;
         this.#count();
         this.#sayEnd(ranking.has_more);
       }
+      return true;
     } catch (error) {
       if (!signal.aborted) toast(`The hits were not ranked again. ${error.message}`, true);
+      return false;
+    } finally {
+      byId("grid").setAttribute("aria-busy", false);
+      if (!signal.aborted) this.#ranking = null;
     }
-    byId("grid").setAttribute("aria-busy", false);
-    if (!signal.aborted) this.#ranking = null;
   }
 
-  // What the user has reached stays where it is. The doubtful hits follow, and then the best.
+  // What the user has reached stays where it is, and the best of the rest follow.
   #rearrange({ hits, below, doubtful }) {
     const { settled, hits: shown } = this.grid;
-    const ranked = [...doubtful, ...hits];
     const scored = [...hits, ...below];
     const scores = new Map(scored.map((hit) => [hit.id, hit.score]));
-    this.#isReranked = true;
+    [this.#isReranked, this.#doubtful] = [true, doubtful];
     for (const hit of shown) {
       const byMark = { right: 1, wrong: 0 }[hit.mark?.answer];
       hit.score = byMark ?? scores.get(hit.id) ?? scored.find((other) => !other.mark && isSameMoment(hit, other))?.score;
     }
     const marked = shown.filter((hit) => hit.mark && !settled.includes(hit));
-    const rest = this.#unshown(ranked, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score }));
-    for (const hit of rest) hit.isDoubtful = doubtful.some(({ id }) => id === hit.id);
+    const rest = this.#unshown(hits, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score }));
     this.grid.replaceAfter(settled.length, [...new Set([...rest, ...marked])]);
   }
 
@@ -133,24 +169,30 @@ export class Results {
     return hits.filter((hit) => !ids.has(hit.id) && (hit.mark || !unmarked.some((old) => isSameMoment(old, hit))));
   }
 
-  async #load(signal) {
-    // Each request repeats some of the work before it, so the pages grow.
-    const limit = Math.min(this.#limit + Math.max(PAGE, this.#limit >> 1), MOST_HITS);
+  async #load(limit, signal) {
     const seen = this.grid.hits.map((hit) => hit.id);
     this.#end.disconnect();
     say("", seen.length ? "Looking for more…" : "Searching…");
     try {
-      const { hits, has_more } = await post("hits", { search: this.search, limit, seen }, signal);
+      const { hits, has_more, ...notes } = await post("hits", { search: this.#asked, limit, seen }, signal);
+      this.#takeNotes(notes);
       [this.#limit, this.#hasMore] = [limit, has_more && limit < MOST_HITS];
       this.grid.add(this.#unshown(hits, this.grid.hits).map((hit) => this.#shared(hit)), !this.search.q && !this.search.like);
       this.#count();
       this.#sayEnd(has_more);
       this.#end.observe(byId("end"));
+      return true;
     } catch (error) {
-      if (signal.aborted) return;
-      say("The search failed", error.message, button("Try again", () => this.more()));
+      if (!signal.aborted) say("The search failed", error.message, button("Try again", () => this.more()));
+      return false;
+    } finally {
+      if (!signal.aborted) this.#loading = null;
     }
-    this.#loading = null;
+  }
+
+  #takeNotes({ undated_count, label_problems }) {
+    this.#undatedCount = undated_count;
+    showLabelProblems(label_problems);
   }
 
   #shared(hit) {
@@ -162,9 +204,9 @@ export class Results {
   #count() {
     const { hits } = this.grid;
     const marked = ["right", "wrong"].map((answer) => [hits.filter((h) => h.mark?.answer === answer).length, answer]);
-    const total = counted(hits.length, "hit") + (this.#hasMore ? " so far" : "");
+    const total = counted(hits.length, "hit") + (this.#hasMore ? " so far" : "") + (this.search.weaker ? ", with weaker matches" : "");
     const parts = [total, ...marked.filter(([count]) => count).map((pair) => pair.join(" "))];
-    const undated = (this.search.since || this.search.until) && this.summary.undated_count;
+    const undated = this.#undatedCount;
     const note = undated ? [`${counted(undated, "video")} with no recording time left out`] : [];
     byId("count").textContent = [...(hits.length ? parts : []), ...note].join(" · ");
   }
@@ -172,8 +214,8 @@ export class Results {
   #sayEnd(isCutShort) {
     if (this.#hasMore) return say("", "");
     if (isCutShort) return say("", "The page holds no more. Narrow the search with filters.");
-    const weaker = button("Show weaker matches", () => this.go({ ...this.search, min_score: WEAK_SCORE }));
-    const offers = Number(this.search.min_score ?? (this.search.like ? 0 : 1)) > WEAK_SCORE ? [weaker] : [];
+    const weaker = button("Show weaker matches", () => this.go({ ...this.search, weaker: 1 }));
+    const offers = Number(this.#asked.min_score ?? (this.search.like ? 0 : 1)) > WEAK_SCORE ? [weaker] : [];
     // A search of an index looks at as much footage as its limit pays for, likeliest first.
     const isPartial = !this.summary.sentences && this.#limit < MOST_HITS;
     if (isPartial) offers.push(button("Search further", () => this.#searchFurther()));
@@ -195,6 +237,12 @@ export class Results {
       `${name} holds ${length}. Describe a thing, such as “a person in red next to a car”.`,
     );
   }
+}
+
+function showLabelProblems(problems = []) {
+  const heading = `${counted(problems.length, "line")} of the saved marks cannot be read. The others still count.`;
+  const text = [heading, ...problems.slice(0, PROBLEMS_NAMED)].join("\n");
+  Object.assign(byId("problems"), { textContent: text, hidden: !problems.length });
 }
 
 export function say(title, text, ...buttons) {

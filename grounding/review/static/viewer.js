@@ -12,7 +12,6 @@ export class Viewer {
   // `othersOf(hit, signal)` gives the hits of the same search in its video.
   constructor(summary, othersOf) {
     Object.assign(this, { summary, othersOf });
-    byId("viewer").addEventListener("close", () => byId("viewer").open || this.close());
     byId("seek").addEventListener("input", (event) => this.playback.seek(event.target.valueAsNumber));
     byId("timeline").addEventListener("click", (event) => {
       const { left, width } = byId("timeline").getBoundingClientRect();
