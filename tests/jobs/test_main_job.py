@@ -157,12 +157,14 @@ def test_ctrl_c_is_heeded_while_sentences_are_embedded_and_their_texts_are_kept(
     bundle, archive, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("GROUNDING_CACHE", str(tmp_path))
-    (tmp_path / "many.txt").write_text("\n".join(f"a bus with number {n}" for n in range(5000)))
+    (tmp_path / "many.txt").write_text("\n".join(f"a bus with number {n}" for n in range(1000)))
     flags = ["--queries", tmp_path / "many.txt", "--model", bundle.folder]
     job = start("run", archive, "-o", tmp_path / "out", *flags)
-    wait_until(
-        lambda: any(file.stat().st_size > 50_000 for file in tmp_path.glob("texts/*.sqlite"))
-    )
+
+    def kept_bytes():
+        return sum(file.stat().st_size for file in tmp_path.glob("texts/*.sqlite"))
+
+    wait_until(lambda: kept_bytes() > 100_000)
     job.send_signal(signal.SIGINT)
-    job.wait(10)
     assert "Interrupted" in finish(job, 130)
+    assert 100_000 < kept_bytes() < 1_500_000  # SigLIP 2's vectors of them all take 3 MB

@@ -102,6 +102,7 @@ def test_a_picture_with_no_colour_gives_every_colour_one_score(ask):
     assert ask.rows[0]["score"] == ask.rows[1]["score"]
 
 
+@pytest.mark.slow
 def test_tiles_find_a_person_who_is_55_pixels_tall_in_1080p(ask):
     picture = row_of(None, None, "cyclist", height=55, canvas=(1920, 1080))
     assert ask(picture, ["a person"], preset="accurate") == {"a person": 2}
