@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from grounding.errors import InputError
 from grounding.geometry import Floats, centre
 from grounding.index.catalogue import CatalogueVideo
 from grounding.io.excerpts import excerpt
-from grounding.io.globs import as_full_path, at_any_depth
+from grounding.io.globs import as_full_path, at_any_depth, composed
 from grounding.io.storage import printable
 from grounding.stgrn.tubes.values import Tube
 
@@ -52,10 +51,8 @@ class Filters:
             return False
         if not self.videos:
             return True
-        name, address = _composed(video.id), _composed(video.address)
-        if self.takes_parts and any(
-            _composed(v).casefold() in name.casefold() for v in self.videos
-        ):
+        name, address = composed(video.id), composed(video.address)
+        if self.takes_parts and any(composed(v).casefold() in name.casefold() for v in self.videos):
             return True
         return any(
             within.search(f"/{name}") or whole.match(address) for within, whole in self._expressions
@@ -89,15 +86,10 @@ class Filters:
 
     @cached_property
     def _expressions(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
-        return [(at_any_depth(glob), as_full_path(glob)) for glob in map(_composed, self.videos)]
+        return [(at_any_depth(glob), as_full_path(glob)) for glob in map(composed, self.videos)]
 
 
 NO_FILTERS = Filters()
-
-
-def _composed(name: str) -> str:
-    """A Mac stores "ü" as two characters, and a keyboard types one."""
-    return normalize("NFC", name)
 
 
 def _time(name: str, given: When) -> datetime | None:
