@@ -22,8 +22,7 @@ from grounding.jobs.job import JobSummary
 from grounding.jobs.launch import launch
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import make_spec
-from grounding.language.explaining import ignored_words
-from grounding.query.ignored import describe_ignored
+from grounding.query.ignored import warn_of_ignored
 from grounding.query.learning.learner import learn_sentences
 from grounding.query.learning.verdicts import read_verdicts
 from grounding.query.learning.videos import source_videos
@@ -93,8 +92,7 @@ def ground(
         raise InputError(f"{video} holds {len(others) + 1} videos. Use run_job for more than one.")
     chosen, models, encode = _loaded(spec.model, spec.engine)
     for query in queries:
-        if words := ignored_words(query.reading):
-            warnings.warn(describe_ignored(query.sentence, words), stacklevel=2)
+        warn_of_ignored(query)
     encoded = encode_sentences([query.reading for query in queries], encode)
     texts = [query.sentence for query in queries]
     notes: list[str] = []

@@ -1,9 +1,9 @@
 """The Python API for searching an index."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
+from types import UnionType
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,10 +11,10 @@ from PIL import Image
 
 from grounding.bundles.default import no_display
 from grounding.errors import InputError
-from grounding.language.explaining import ignored_words
+from grounding.io.excerpts import shown
 from grounding.query.example_files import read_example
 from grounding.query.filters import Filters
-from grounding.query.ignored import describe_ignored
+from grounding.query.ignored import warn_of_ignored
 from grounding.query.learning.files import CorrectionFiles
 from grounding.query.limits import read_limits
 from grounding.query.queries import read_queries
@@ -64,6 +64,7 @@ class Archive:
         top_k: int | Literal["all"] | None = None,
         threshold: float = 0.5,
         corrections: str | os.PathLike[str] | None = None,
+        strict: bool = False,
     ) -> pa.Table:
         """The best hits of a sentence or an example. A notebook shows them as pictures.
 
@@ -78,6 +79,7 @@ class Archive:
             top_k: The most hits from one video, or "all". By default, the best of each moment.
             threshold: The score, from 0 to 1, that counts as found.
             corrections: A file of verdicts for this search, in place of the archive's own.
+            strict: Refuse a sentence that has ignored or unknown words, in place of a warning.
 
         Returns:
             A table with the columns of a job's `tubes`, best first. It holds only what was found.
@@ -87,10 +89,11 @@ class Archive:
         """
         if (sentence is None) == (like is None):
             raise InputError("give either a sentence or like=.")
+        _check_type("sentence", sentence, str, "one string. Search for each sentence in turn")
+        _check_type("videos", videos, Iterable, "a glob or a list of them")
         query: SentenceOrExample = read_example(like) if sentence is None else sentence
         for read in [] if sentence is None else read_queries([sentence], None):
-            if words := ignored_words(read.reading):
-                warnings.warn(describe_ignored(read.sentence, words), stacklevel=2)
+            warn_of_ignored(read, strict=strict)
         limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
         filters, files = Filters.of(videos, since, until, zone), _files(corrections)
         if files and sentence is None:
@@ -103,4 +106,10 @@ class Archive:
 
 
 def _files(corrections: str | os.PathLike[str] | None) -> CorrectionFiles:
+    _check_type("corrections", corrections, str | os.PathLike, "a file's path")
     return CorrectionFiles(os.fspath(corrections) if corrections else None)
+
+
+def _check_type(name: str, value: object, allowed: type | UnionType, wanted: str) -> None:
+    if value is not None and not isinstance(value, allowed):
+        raise InputError(f"{name} is {shown(value)}; it must be {wanted}.")

@@ -19,6 +19,7 @@ def explain(
     start_logging(verbose)
     from grounding.cli.displays import print_table
     from grounding.language import explaining
+    from grounding.query.ignored import check_ignored
     from grounding.query.models import stored_manifest
     from grounding.query.queries import read_queries
 
@@ -27,4 +28,6 @@ def explain(
         print(plain(query.sentence))
         parts = explaining.explain(query.reading)
         print_table(("part", "read as", "judged by"), list(parts))
+        if query.reading.names_a_time:  # the table does not name the options
+            check_ignored([query], strict=False)
         print()

@@ -36,6 +36,9 @@ def search(
         Option(metavar="N|all", help="Hits from one video. Default: the best of each moment."),
     ] = None,
     threshold: Annotated[float, Option(metavar="X", help="The score that counts as found.")] = 0.5,
+    strict: Annotated[
+        bool, Option("--strict", help="Refuse a sentence that has ignored or unknown words.")
+    ] = False,
     corrections: Corrections = None,
     model: Model = None,
     form: Annotated[
@@ -64,9 +67,9 @@ def search(
     filters = Filters.of(videos, since, until, zone)
     limits = read_limits(limit=limit, top_k=top_k, threshold=threshold)
     queries = read_queries(query, None) if query else []
+    check_ignored(queries, strict=strict)
     asked: list[SentenceOrExample] = [read.sentence for read in queries] or [read_example(like)]
     searcher = Searcher(index, model, step_display, CorrectionFiles(corrections))
-    check_ignored(queries, strict=False)
     found = [tube for item in asked for tube in searcher.search(item, filters=filters, **limits)]
     hits = [hit_of(*tube) for tube in found]
     if corrections:

@@ -1,5 +1,6 @@
 """Choices, by "or" and lists: one sentence becomes a sentence for each choice that it offers."""
 
+from grounding.language import lexicon
 from grounding.language.parsing import noun_phrases
 from grounding.language.values import Token
 
@@ -7,13 +8,16 @@ MOST_ALTERNATIVES = 12
 
 
 def alternatives(tokens: list[Token]) -> list[list[Token]]:
-    """Beyond the limit, an "or" is left in place."""
+    """Each distinct one, up to the first that is beyond the limit."""
     done: list[list[Token]] = []
     waiting = [[token for token in tokens if token.word != "either"] or tokens]
-    while waiting:
+    seen = set()
+    while waiting and len(done) <= MOST_ALTERNATIVES:
         sentence = waiting.pop(0)
-        choices = _split(sentence)
-        if choices and len(done) + len(waiting) + len(choices) <= MOST_ALTERNATIVES:
+        if tuple(sentence) in seen:
+            continue
+        seen.add(tuple(sentence))
+        if choices := _split(sentence):
             waiting = choices + waiting
         else:
             done.append(sentence)
@@ -42,14 +46,21 @@ def _split(tokens: list[Token]) -> list[list[Token]]:
             # In "a red car or truck", a bare noun takes the first one's article and adjectives.
             return [
                 head
-                + (shared if n and len(item) == 1 else [])
+                + (_fitting(shared, tokens[item.start]) if n and len(item) == 1 else [])
                 + tokens[item.start : item.stop]
                 + tail
                 for n, item in enumerate(items)
             ]
         if phrases and phrases[0].stop < place:  # "a man on a bike or in a car"
             return [before, tokens[: phrases[0].stop] + after]
+        if after[0].is_verb:  # "a fight or running"
+            return [before, after]
     return []
+
+
+def _fitting(shared: list[Token], noun: Token) -> list[Token]:
+    """Nobody says "a smoke" of smoke."""
+    return [t for t in shared if t.word not in ("a", "an") or noun.word not in lexicon.UNCOUNTED]
 
 
 def _listed(tokens: list[Token], place: int, spans: list[range]) -> list[range]:

@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from grounding.kinds import NAMES_OF_KIND
 from grounding.language import lexicon
 from grounding.language.parsing import noun_phrases, phrase_of, target_end
 from grounding.language.values import Denial, Relation, Token
 from grounding.language.wording import text_of
 
 _OF_THINGS = ("no", "without")
-_NEGATORS = (*_OF_THINGS, "not", "never", "neither")
 _OWNING = ("have", "wear", "with", "contain")
+_KIND_OF = (
+    {name: kind for kind, names in NAMES_OF_KIND.items() for name in (kind, *names)}
+    | dict.fromkeys(lexicon.PEOPLE, "person")
+    | dict.fromkeys(lexicon.WORN_ON, "worn")
+)
 
 
 @dataclass(slots=True)
 class Split:
     affirmed: list[Token]  # a denied colour stays in it, marked with `lexicon.DENIED`
     denials: list[Denial] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
+    ignored: list[Token] = field(default_factory=list)
 
 
 def split_denials(tokens: list[Token]) -> Split:
@@ -26,10 +31,10 @@ def split_denials(tokens: list[Token]) -> Split:
         tokens = split.affirmed
         # After an article it is part of a name: "a no parking sign".
         is_name = place > 0 and tokens[place - 1].word in ("a", "an", "the")
-        if tokens[place].word in _NEGATORS and not is_name:
+        if tokens[place].word in lexicon.NEGATORS and not is_name:
             place = _take(split, place)
         else:
-            split.ignored += [tokens[place].word] if tokens[place].word.startswith("non-") else []
+            split.ignored += [tokens[place]] if tokens[place].word.startswith("non-") else []
             place += 1
     return split
 
@@ -39,13 +44,14 @@ def _spelt_out(tokens: list[Token]) -> list[Token]:
     spelt, after = [], []
     for token, following in zip(tokens, [*tokens[1:], None], strict=True):
         prefixed, suffixed = token.word.removeprefix("non-"), token.word.removesuffix("less")
+        place = token.place
         before_noun = following is not None and following.tag in ("NN", "NNS", "JJ")
         if prefixed != token.word and prefixed in lexicon.COLOUR_OF:
-            spelt.append(Token(lexicon.DENIED + prefixed, "JJ"))
+            spelt.append(Token(lexicon.DENIED + prefixed, "JJ", place))
         elif prefixed != token.word and before_noun:
-            after += [Token("not", "RB"), Token(prefixed, "JJ")]
+            after += [Token("not", "RB", place), Token(prefixed, "JJ", place)]
         elif suffixed != token.word and suffixed in lexicon.WORN_ON and before_noun:
-            after += [Token("without", "IN"), Token("a", "DT"), Token(suffixed, "NN")]
+            after += [Token("without", "IN", place), Token("a", "DT"), Token(suffixed, "NN")]
         else:
             spelt.append(token)
             if not before_noun:
@@ -57,7 +63,7 @@ def _take(split: Split, place: int) -> int:
     """Take out the denial whose negator is at `place`, and return where to read on."""
     tokens = split.affirmed
     start = _lead_start(tokens, place)
-    lead, scopes = tokens[start:place], _scopes(tokens[place + 1 :])
+    lead, scopes = tokens[start:place], scopes_of(tokens[place + 1 :])
     end = place + 1 + sum(map(len, scopes)) + max(len(scopes) - 1, 0)
     if marked := _as_denied_colours(scopes, tokens[place].word):
         split.affirmed = tokens[:place] + marked + tokens[end:]
@@ -65,7 +71,7 @@ def _take(split: Split, place: int) -> int:
     split.affirmed = tokens[:start] + tokens[end:]
     is_of_another = any(t.tag == "WP" for t in lead) and start > target_end(split.affirmed) > 0
     if not scopes or is_of_another:
-        split.ignored += [token.word for token in tokens[place:end]]
+        split.ignored += tokens[start:end]
         return start
     carried = [t for t in lead if t.is_verb or t.tag == "IN"]
     for scope in scopes:
@@ -73,8 +79,30 @@ def _take(split: Split, place: int) -> int:
         # A bare "gloves" keeps the verb of "not wearing a hat or gloves".
         carried = scope[: phrases[0].start] or carried if phrases else scope
         thing = scope[phrases[0].start :] if phrases else []
-        split.denials.append(_denial(carried, thing, tokens[place].word))
+        if tokens[place].word == "not" and not carried and _is_keyword(thing, lead):
+            split.denials += _exclusions(thing, split.affirmed)
+        else:
+            split.denials.append(_denial(carried, thing, tokens[place].word))
     return start
+
+
+def _is_keyword(thing: list[Token], lead: list[Token]) -> bool:
+    """ "man not helmet", as a search box takes it, against "a man who is not a doctor"."""
+    is_bare = bool(thing) and thing[0].tag != "DT" and thing[-1].tag in ("NN", "NNS")
+    return is_bare and not any(t.tag == "BE" or t.word == "but" for t in lead)
+
+
+def _exclusions(thing: list[Token], affirmed: list[Token]) -> list[Denial]:
+    """The target has no such thing with it. Nor is it one, unless it could not be anyway."""
+    phrase = phrase_of(thing)
+    if phrase.head in lexicon.PLACES:
+        return [_denial([Token("in", "IN")], [Token("the", "DT"), *thing], "not")]
+    if not phrase.is_plural and phrase.head not in lexicon.UNCOUNTED and thing[0].tag != "CD":
+        thing = [Token("an" if thing[0].word[0] in "aeio" else "a", "DT"), *thing]
+    targets = [affirmed[span[-1]].word for span in noun_phrases(affirmed)[:1]]
+    kinds = [_KIND_OF.get(w) or _KIND_OF.get(w.removesuffix("s")) for w in (*targets, phrase.head)]
+    may_be_one = bool(targets) and (None in kinds or kinds[0] == kinds[1])
+    return [_denial([], thing, negator) for negator in ("without", "not")[: 1 + may_be_one]]
 
 
 def _lead_start(tokens: list[Token], place: int) -> int:
@@ -95,7 +123,7 @@ def _lead_start(tokens: list[Token], place: int) -> int:
     return start
 
 
-def _scopes(rest: list[Token]) -> list[list[Token]]:
+def scopes_of(rest: list[Token]) -> list[list[Token]]:
     """What a negator denies: verbs and prepositions up to one phrase, then more after each "or"."""
     scopes: list[list[Token]] = []
     while True:
@@ -128,7 +156,7 @@ def _as_denied_colours(scopes: list[list[Token]], negator: str) -> list[Token] |
     ):
         return None
     marked = [
-        Token(lexicon.DENIED + t.word, "JJ") if t.word in lexicon.COLOUR_OF else t
+        Token(lexicon.DENIED + t.word, "JJ", t.place) if t.word in lexicon.COLOUR_OF else t
         for t in tokens
         if t.word not in ("dark", "light") and t.lemma != "paint"
     ]

@@ -2,16 +2,31 @@
 
 from collections.abc import Iterator
 
+from grounding.language.lexicon import QUANTITIES
 from grounding.language.meaning import Motion, interpret, layout_of
-from grounding.language.values import Clause, Phrase, Reading, Relation
+from grounding.language.values import MOST_COUNTED, Clause, Note, Phrase, Reading, Relation
 
 
 def ignored_words(reading: Reading) -> list[str]:
     return list(dict.fromkeys(reading.ignored))
 
 
+def describe_note(note: Note) -> str:
+    words, likely = f'"{note.words}"', f'"{note.likely}"'
+    offer = f" (did you mean {likely}?)" if note.likely else ""
+    return {
+        "corrected": f"{words} is not a known word, so it was read as {likely}",
+        "unknown": f"{words} is not a known word{offer}",
+        "count": f"{words} was read as {QUANTITIES['crowd']} or more, since counting stops at "
+        f"{MOST_COUNTED}",
+        "denial": f"{words} is not read as a denial, so hits may show the opposite. Use English",
+    }[note.kind]
+
+
 def explain(reading: Reading) -> Iterator[tuple[str, str, str]]:
     """Each part of the sentence: what it is, its words, and what judges it."""
+    for note in reading.notes:
+        yield "note", describe_note(note), ""
     for number, clause in enumerate(reading.alternatives):
         if number:
             yield "or", "", ""
@@ -19,6 +34,8 @@ def explain(reading: Reading) -> Iterator[tuple[str, str, str]]:
             yield from _constraints(clause)
         if not clause.is_anything:
             yield "whole" if reading.is_english else "not English", clause.text, "views"
+    if reading.names_a_time:
+        yield "note", "to search by time, set Since and Until", ""
     yield "ignored", ", ".join(ignored_words(reading)) or "nothing", ""
 
 

@@ -177,7 +177,7 @@ QUANTITIES = {
         1: "piece kind type sort",
         2: "pair couple",
         3: "group bunch herd flock pack lot lots number several many few multiple",
-        5: "crowd",
+        5: "crowd dozens hundreds thousands",
     }.items()
     for name in names.split()
 }
@@ -187,4 +187,19 @@ NUMBERS = {
         "one two three four five six seven eight nine ten eleven twelve".split(), 1
     )
 }
+LARGE_NUMBERS = words("""
+    thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty
+    seventy eighty ninety hundred thousand million dozen
+""")
+IRREGULAR_PLURALS = words("people men women children")
+UNCOUNTED = words("smoke steam fog rain snow ice water sand mud grass rubbish garbage traffic food")
+DAYS = words("""
+    yesterday today tonight tomorrow monday tuesday wednesday thursday friday saturday sunday
+""")
+NEGATORS = ("no", "without", "not", "never", "neither")
+# In other languages. What one of these denies comes after it.
+FOREIGN_NEGATORS = words("""
+    ohne kein keine keinem keinen keiner keines nicht sans pas sin senza sem não zonder geen niet
+    bez nie utan uden uten ilman fără tanpa без не нет
+""")
 DENIED = "not_"  # put before a colour word that the sentence denies

@@ -230,7 +230,7 @@ def phrase_of(chunk: Sequence[Token]) -> Phrase:
         colours=_colours(names),
         denied_colours=_colours(denied),
         count=_count(own),
-        is_plural=kept[-1].tag == "NNS" or head in ("people", "men", "women", "children"),
+        is_plural=kept[-1].tag == "NNS" or head in lexicon.IRREGULAR_PLURALS,
     )
 
 
@@ -244,13 +244,27 @@ def _count(chunk: Sequence[Token]) -> Count:
             return Count(1, exact=True)
         if token.tag == "CD" and token.word in lexicon.QUANTITIES:
             return Count(lexicon.QUANTITIES[token.word])
-        if token.tag == "CD":
-            number = lexicon.NUMBERS.get(token.word) or int(token.word)
-            if number > 1 and chunk[-1].tag == "NN" and chunk[0].word in ("a", "an", "the"):
-                break  # a name, as in "the 42 bus"
-            return (
-                Count(max(number, 1), exact=True)
-                if number <= MOST_COUNTED
-                else Count(lexicon.QUANTITIES["crowd"])
-            )
+        if token.tag == "CD" and not _is_name(token, chunk):
+            if is_too_many(token, chunk):
+                return Count(lexicon.QUANTITIES["crowd"])
+            return Count(max(_number(token), 1), exact=not token.word.endswith("_or_more"))
     return Count()
+
+
+def is_too_many(token: Token, chunk: Sequence[Token]) -> bool:
+    """Does this word of a noun phrase ask for more things than can be counted?"""
+    if token.tag != "CD" or token.word in lexicon.QUANTITIES:
+        return token.word in ("dozens", "hundreds", "thousands")
+    return _number(token) > MOST_COUNTED and not _is_name(token, chunk)
+
+
+def _is_name(token: Token, chunk: Sequence[Token]) -> bool:
+    """As in "the 42 bus"."""
+    is_one = chunk[-1].tag == "NN" and chunk[-1].word not in lexicon.IRREGULAR_PLURALS
+    return _number(token) > 1 and is_one and chunk[0].word in ("a", "an", "the")
+
+
+def _number(token: Token) -> int:
+    """A large number that is spelt out is only known to be too many."""
+    word = token.word.removesuffix("_or_more")
+    return int(word) if word.isdecimal() else lexicon.NUMBERS.get(word, MOST_COUNTED + 1)

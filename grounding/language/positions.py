@@ -32,7 +32,7 @@ _AS_PHRASE = re.compile(
 )
 
 
-def split_position(tokens: list[Token]) -> tuple[list[Token], Position | None, list[str]]:
+def split_position(tokens: list[Token]) -> tuple[list[Token], Position | None, list[Token]]:
     """The rest of the sentence, the target's position, and the words for any other thing's."""
     position, ignored, place = None, [], 0
     while place < len(tokens):
@@ -43,7 +43,7 @@ def split_position(tokens: list[Token]) -> tuple[list[Token], Position | None, l
         length, said, is_targets = found
         words, tokens = tokens[place : place + length], tokens[:place] + tokens[place + length :]
         if not is_targets or position:
-            ignored += [word for t in words for word in t.word.split("_") if word in _ORDERS]
+            ignored += words
             continue
         ordinal = next((t for t in tokens[:place] if t.word in _RANKS), None)
         tokens = [token for token in tokens if token is not ordinal]

@@ -1,79 +1,102 @@
-"""A sentence read as a target and its constraints, with the words that nothing can judge."""
+"""A sentence read as a target and its constraints.
+
+Words that nothing can judge are taken out, and what is left is read afresh, so they have no effect.
+"""
 
 import re
-import unicodedata
 from dataclasses import replace
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, groupby, takewhile
 
 from grounding.errors import InputError
 from grounding.language import lexicon
-from grounding.language.alternatives import alternatives
+from grounding.language.alternatives import MOST_ALTERNATIVES, alternatives
 from grounding.language.denials import split_denials
-from grounding.language.parsing import noun_phrases, parse, target_end
+from grounding.language.foreign import is_english, read_foreign
+from grounding.language.normalising import lower_case, plain_words, split_request
+from grounding.language.parsing import is_too_many, noun_phrases, parse, target_end
 from grounding.language.positions import split_position
-from grounding.language.tagging import tag
-from grounding.language.values import MAX_WORDS, MOST_COUNTED, Clause, Parse, Phrase, Reading, Token
+from grounding.language.spelling import correct_spelling
+from grounding.language.tagging import tag_description
+from grounding.language.times import split_times
+from grounding.language.unjudged import last_choice, unseen, unsplit_choices
+from grounding.language.values import MAX_WORDS, Clause, Note, Reading, Token
 from grounding.language.wording import text_of, without
 
-_DAYS = lexicon.words("""
-    yesterday today tonight tomorrow monday tuesday wednesday thursday friday saturday sunday
-""")
-# A picture shows none of these: order, dates, speed, sound, and whose or who someone is.
-_UNSEEN = _DAYS | lexicon.words("""
-    then after afterwards before until again twice finally suddenly always
-    ago pm o'clock seconds minutes hours quickly slowly rapidly
-    say says said saying loud loudly quietly my our your named called
-""")
-# The commonest words of the other languages in Latin script, where English has no such word.
-_FOREIGN = lexicon.words("""
-    ein eine einen einem einer der das und mit auf im ist un une le les des du et avec sur dans est
-    el la los las una unos y con en que il lo gli uno di che um uma os com em een het op
-""")
-_FOREIGN_DENIAL = re.compile(
-    r"\b(nicht|ohne|kein\w*|pas|sans|sin|non|senza|não|sem|niet|zonder|geen|nie|bez|не|без|нет|"
-    r"oder|ou|или)\b|没有|沒有|不|ない|없"
-)
 _SOMETHING = [Token("something", "NN")]
 
 
 def read_sentence(sentence: str) -> Reading:
-    tokens = tag(sentence)
+    reading = _read(lower_case(sentence), sentence, Reading(()))
+    ignored = sorted(dict.fromkeys(filter(None, reading.ignored)), key=sentence.lower().find)
+    return replace(reading, ignored=tuple(ignored), notes=tuple(dict.fromkeys(reading.notes)))
+
+
+def _read(text: str, sentence: str, so_far: Reading) -> Reading:
+    """`text` is what is left of the sentence, and `so_far` says what has been changed in it."""
+    rest, times = split_times(" ".join(text.split()))
+    if times:
+        so_far = replace(so_far, ignored=(*so_far.ignored, *times), names_a_time=True)
+        return _read(rest, sentence, so_far)
+    plain = plain_words(text)
+    opening, description, closing = split_request(plain)
+    tokens = _tokens(description, sentence, so_far.ignored)
+    if not is_english(text):
+        return read_foreign(text, so_far)
+    corrected, notes = correct_spelling(plain, sentence)
+    if corrected != plain:
+        corrections = (note for note in notes if note.kind == "corrected")
+        return _read(corrected, sentence, replace(so_far, notes=(*so_far.notes, *corrections)))
+    clauses, unread = ([], found) if (found := unseen(tokens)) else _clauses(tokens)
+    places = {token.place for token in unread}
+    if not (runs := _runs(tokens, places)):
+        notes += _uncounted(tokens)
+        return replace(so_far, alternatives=tuple(clauses), notes=(*so_far.notes, *notes))
+    kept = " ".join(token.word for token in tokens if token.place not in places)
+    so_far = replace(so_far, ignored=(*so_far.ignored, *runs))
+    return _read(kept and opening + kept + closing, sentence, so_far)
+
+
+def _runs(tokens: list[Token], places: set[int]) -> list[str]:
+    """The words at these places, with neighbours joined."""
+    runs = groupby(tokens, lambda token: token.place in places)
+    return [text_of(list(run)).strip(" ,") for is_chosen, run in runs if is_chosen]
+
+
+def _tokens(description: str, sentence: str, ignored: tuple[str, ...]) -> list[Token]:
+    tokens = tag_description(description)
     if len(tokens) > MAX_WORDS:
         raise InputError(f"the sentence has {len(tokens)} words; the limit is {MAX_WORDS}")
     if not any(re.search(r"[^\W_]", token.word) for token in tokens):
-        raise InputError(f"the sentence {sentence!r} has no words")
-    if not _is_english(tokens):
-        text = " ".join(unicodedata.normalize("NFKC", sentence).lower().split()).rstrip(".?!。")
-        whole = Parse(tuple(tokens), len(tokens) - 1, None, Phrase(text, text), (), True, None)
-        logic = tuple(match[0] for match in _FOREIGN_DENIAL.finditer(text))
-        return Reading((Clause(whole, text),), is_english=False, ignored=logic)
+        shown = " that a picture can show" if ignored else ""
+        raise InputError(f"the sentence {sentence!r} has no words{shown}")
+    return tokens
 
-    split = split_denials(_only_one(_without_days(tokens) or tokens))
-    ignored, clauses = _unseen(tokens) + split.ignored, []
+
+def _clauses(tokens: list[Token]) -> tuple[list[Clause], list[Token]]:
+    """One for each choice, and the tokens that none of them has a place for."""
+    split = split_denials(_only_one(tokens))
+    unread, clauses = list(split.ignored), []
     is_anything = bool(split.denials) and not any(
         token.tag.startswith(("NN", "WP", "VB", "JJ")) for token in split.affirmed
     )
-    for choice in alternatives(_SOMETHING if is_anything else split.affirmed or tokens):
+    choices = alternatives(_SOMETHING if is_anything else split.affirmed or tokens)
+    if len(choices) > MOST_ALTERNATIVES:
+        return [], last_choice(split.affirmed)
+    for choice in choices:
         rest, position, misplaced = split_position(choice)
-        ignored += misplaced + _unread(rest)
+        unread += misplaced + unsplit_choices(rest)
         clause = _clause(rest or choice)
         clause = replace(
             clause, denials=tuple(split.denials), position=position, is_anything=is_anything
         )
         clauses.append(replace(clause, colourless=_without_colours(clause)))
-    return Reading(tuple(clauses), ignored=tuple(dict.fromkeys(ignored)))
+    return clauses, unread
 
 
-def _without_days(tokens: list[Token]) -> list[Token]:
-    """The parser would take a day for a thing: "a dog yesterday" for a kind of yesterday."""
-    kept: list[Token] = []
-    for token, after in zip(tokens, [*tokens[1:], None], strict=True):
-        if token.word not in _DAYS or (after and after.word.startswith("'")):  # "today's paper"
-            kept.append(token)
-            continue
-        while kept and kept[-1].word in ("on", "last", "this", "next", "since", "from"):
-            kept.pop()
-    return kept if kept == tokens else list(dropwhile(lambda token: token.tag == "PUNCT", kept))
+def _uncounted(tokens: list[Token]) -> list[Note]:
+    has_number = any(token.tag == "CD" or token.word in lexicon.QUANTITIES for token in tokens)
+    chunks = [tokens[span.start : span.stop] for span in noun_phrases(tokens)] if has_number else []
+    return [Note("count", text_of([t])) for chunk in chunks for t in chunk if is_too_many(t, chunk)]
 
 
 def _without_colours(clause: Clause) -> Clause | None:
@@ -117,47 +140,8 @@ def _with_articles(text: str) -> str:
     return re.sub(r"\ba (?=[aeio]|um)", "an ", re.sub(r"\ban (?=[^h])", "a ", text))
 
 
-def _is_english(tokens: list[Token]) -> bool:
-    words = [token.word for token in tokens]
-    letters = [letter for letter in "".join(words) if letter.isalpha()]
-    if 2 * sum(letter > "\u024f" for letter in letters) > len(letters):  # not Latin script
-        return False
-    english = sum(word in lexicon.CLOSED_CLASS or word in lexicon.VERB_FORMS for word in words)
-    return sum(word in _FOREIGN or not word.isascii() for word in words) <= english
-
-
 def _only_one(tokens: list[Token]) -> list[Token]:
     """ "A man alone" is "one man"."""
     if tokens[0].word in ("a", "an", "the") and any(token.word == "alone" for token in tokens):
         return [Token("one", "CD"), *(token for token in tokens[1:] if token.word != "alone")]
     return tokens[1:] if tokens[0].word in ("only", "exactly") and tokens[1:] else tokens
-
-
-def _unseen(tokens: list[Token]) -> list[str]:
-    return [
-        token.word
-        for before, token in zip([tokens[0], *tokens], tokens, strict=False)
-        if (token.word in _UNSEEN or re.fullmatch(r"\d+[ap]m", token.word))
-        and not (
-            token.word == "after" and before.lemma in ("run", "chase", "look", "go", "jump", "leap")
-        )
-    ]
-
-
-def _unread(tokens: list[Token]) -> list[str]:
-    """An "or" that offers too many choices, comparisons, and numbers beyond what can be counted."""
-    phrases = noun_phrases(tokens)
-    return [
-        token.word
-        for place, token in enumerate(tokens)
-        if (token.word in ("or", "nor") and not any(place in span for span in phrases))
-        or token.word in ("than", "nothing", "none")
-        or (
-            token.tag == "CD"
-            and (lexicon.NUMBERS.get(token.word) or _number(token.word)) > MOST_COUNTED
-        )
-    ]
-
-
-def _number(word: str) -> int:
-    return int(word) if word.isdecimal() else 0

@@ -1,12 +1,10 @@
 """Part-of-speech tags from a lexicon, suffixes and context. NLTK needs no data for any of it."""
 
-import re
-import unicodedata
-
 from nltk.tag import RegexpTagger, UnigramTagger
 from nltk.tokenize import MWETokenizer, TreebankWordTokenizer
 
 from grounding.language import lexicon
+from grounding.language.normalising import plain_words, split_request
 from grounding.language.values import Token
 
 _TOKENIZER = TreebankWordTokenizer()
@@ -18,7 +16,8 @@ _TAGGER = UnigramTagger(
     | lexicon.CLOSED_CLASS,
     backoff=RegexpTagger(
         [
-            (r"\d+$", "CD"),
+            (r"\d+(_or_more)?$", "CD"),
+            (rf"(\w+_)?({'|'.join(lexicon.LARGE_NUMBERS)})(_\w+)?$", "CD"),
             (r"[\W_]+$", "PUNCT"),
             (r"non-", "JJ"),
             (rf"(.+-)?({'|'.join(lexicon.COLOUR_OF)})(ish|-.+)?$", "JJ"),
@@ -32,61 +31,24 @@ _TAGGER = UnigramTagger(
         ]
     ),
 )
-_MEDIA = (
-    r"(video|clip|footage|recording|moment|scene|shot|frame|part|photo|photograph|picture|image|"
-    r"view|close[ -]up)s?"
-)
-# What people say before the description: a request, then a word for what they hope to get.
-_LEAD_IN = re.compile(
-    r"^((hi|hello|hey|please),? )*((can|could|would) you |help me )?(please )?"
-    r"(((i|we)( ?'?m| am|'re| are)? )?(looking|searching) for "
-    r"|(i|we)('d| would)? (want|need|like)( to (see|find))? "
-    r"|(find|show|locate|track|detect|spot|identify|highlight|get|give|(look|search) for)"
-    r"( me| us)? |(is|are) there |do (we|you) have |this is )?"
-    rf"((all )?(the |an? |any |some |every )?(video )?{_MEDIA} "
-    r"(of|with|where|when|in which|showing|that shows?|containing|featuring) )?"
-)
-_SIGN_OFF = re.compile(
-    r"( in (the|this|these|any|my) (video|clip|footage|archive)s?)?(,? please)?$"
-)
-# Other spellings of the words that deny and offer a choice.
-_SPELLINGS = [
-    (re.compile(pattern), plain)
-    for pattern, plain in (
-        (r"\b(can't|cannot|won't)", "does not"),
-        (r"n't\b|(?<=\bis)nt\b|(?<=\bare)nt\b|(?<=\bdoes)nt\b|(?<=\bdo)nt\b", " not"),
-        (r"\bw/o\b", "without"),
-        (r"\b(nobody|no[ -]one)\b", "no person"),
-        (r"\b(other than|except( for)?|apart from|rather than|instead of|excluding)\b", "but not"),
-        (r"\b(anything|anyone|everything|everyone) but(?! not)", r"\1 but not"),
-        (r"\bnon (?=\w)", "non-"),
-        (r"\b(left|right|top)[ -]most\b", r"\1most"),
-        (r"\band/or\b|/", " or "),
-    )
-]
 _NOUNS = ("NN", "NNS")
 _MODIFIERS = ("DT", "JJ", "CD", "POS", "NO")
-_IRREGULAR_PLURALS = lexicon.words("people men women children they")
+_IRREGULAR_PLURALS = lexicon.IRREGULAR_PLURALS | {"they"}
 _WH = ("who", "what", "where", "there", "that", "he", "she", "it")
 
 
 def tag(sentence: str) -> list[Token]:
     """Tag a sentence, less its punctuation at the ends and any opening such as "find me"."""
-    words = _tokenize(sentence)
+    return tag_description(split_request(plain_words(sentence))[1])
+
+
+def tag_description(text: str) -> list[Token]:
+    merged = _COMPOUNDS.tokenize(_TOKENIZER.tokenize(text))
+    words = [lexicon.COMPOUNDS.get(tuple(word.split()), word) for word in merged]
     tags = [tag for _, tag in _TAGGER.tag(words)]
     for index in range(len(words)):
         tags[index] = _in_context(words, tags, index)
-    return [Token(word, tag) for word, tag in zip(words, tags, strict=True)]
-
-
-def _tokenize(sentence: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", sentence).lower().replace("\u2019", "'")
-    for pattern, plain in _SPELLINGS:
-        text = pattern.sub(plain, text)
-    text = " ".join(re.sub(r"[^\w',&-]+", " ", text).strip(" ,'&-").split())
-    text = _SIGN_OFF.sub("", _LEAD_IN.sub("", text), count=1) or text
-    merged = _COMPOUNDS.tokenize(_TOKENIZER.tokenize(text))
-    return [lexicon.COMPOUNDS.get(tuple(word.split()), word) for word in merged]
+    return [Token(word, tags[place], place) for place, word in enumerate(words)]
 
 
 def _in_context(words: list[str], tags: list[str], index: int) -> str:
@@ -130,7 +92,11 @@ def _in_context(words: list[str], tags: list[str], index: int) -> str:
             if after in (*_NOUNS, "JJ", "VB") or (after == "VBZ" and before == "START"):
                 return "JJ"
             return "NN" if before in _MODIFIERS and not _colour_follows(tags, index) else own
-        if opens_phrase or (before.startswith("VB") and after != "DT"):
+        if (
+            opens_phrase
+            or _is_listed_thing(words, tags, index)
+            or (before.startswith("VB") and after != "DT")
+        ):
             return "NN" if own == "VB" else "NNS"
         if before in _NOUNS and not _acts(words, tags, index, awaits_verb=awaits_verb):
             return "NN" if own == "VB" else "NNS"
@@ -140,11 +106,24 @@ def _in_context(words: list[str], tags: list[str], index: int) -> str:
     return own
 
 
+def _is_listed_thing(words: list[str], tags: list[str], index: int) -> bool:
+    """ "a fire or smoke" against "people hold hands or dance" and "a man in a hat, sits"."""
+    joint = index
+    while joint and (tags[joint - 1] in ("CC", "PUNCT") or words[joint - 1] == "not"):
+        joint -= 1
+    if joint in (0, index) or tags[joint - 1] not in _NOUNS:
+        return False
+    if tags[index + 1 : index + 2] in (["DT"], ["PRP"]) or {tags[index], "DO"} & {*tags[:index]}:
+        return False
+    has_doer = any(t.startswith("VB") for t in tags[:index]) or lexicon.PEOPLE & {*words[:index]}
+    return words[index - 1] in ("or", "nor") or not has_doer
+
+
 def _is_bare_colour(words: list[str], tags: list[str], index: int) -> bool:
-    """ "in red and white": the adjectives up to `index` follow "in" and stand for clothes."""
+    """ "in red and white": the adjectives up to `index` follow "in" or "not", and need no noun."""
     while index >= 0 and tags[index] in ("JJ", "CC"):
         index -= 1
-    return index > 0 and words[index] == "in"
+    return index > 0 and words[index] in ("in", "not")
 
 
 def _colour_follows(tags: list[str], index: int) -> bool:

@@ -1,6 +1,6 @@
 """A sentence as it was read. Workers use these without importing NLTK."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from grounding.language import lexicon
@@ -14,6 +14,7 @@ MOST_COUNTED = 8  # a frame keeps 20 regions of all kinds, so a larger count is 
 class Token:
     word: str
     tag: str
+    place: int = field(default=-1, compare=False, repr=False)  # of the word that it came from
 
     @property
     def is_verb(self) -> bool:
@@ -117,7 +118,18 @@ class Clause:
 
 
 @dataclass(frozen=True, slots=True)
+class Note:
+    """Words that may not have been read as their author meant."""
+
+    kind: Literal["corrected", "unknown", "count", "denial"]
+    words: str
+    likely: str = ""  # the word that was probably meant
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     alternatives: tuple[Clause, ...]  # one for each choice that "or" offers
     is_english: bool = True  # if not, views alone judge it
-    ignored: tuple[str, ...] = ()  # words that nothing judges, even with views
+    ignored: tuple[str, ...] = ()  # words and phrases that were taken out before the rest was read
+    names_a_time: bool = False  # among those
+    notes: tuple[Note, ...] = ()

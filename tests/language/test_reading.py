@@ -66,6 +66,13 @@ def parts(sentence):
         ),
         ("We're looking for any clips showing a fox, please", "target fox; whole a fox"),
         ("Is there a fox in the video?", "target fox; whole a fox"),
+        ("a fire or smoke", "target fire; whole a fire; or; target smoke; whole smoke"),
+        ("fire and smoke", "target fire; and smoke; whole fire and smoke"),
+        ("a fight or running", "target fight; whole a fight; or; target running; whole running"),
+        ("more than 3 goats", "target goats; count 4 or more; whole 4 or more goats"),
+        ("the three men", "target men; count 3; whole the three men"),
+        ("the 42 bus", "target bus; whole a 42 bus"),
+        ("animal -cat", "target animal; not with a cat; not a cat; whole animal"),
         ("un chien sur la plage", "not English un chien sur la plage"),
         ("Собака", "not English собака"),
     ],
@@ -82,8 +89,7 @@ def test_a_sentence_becomes_a_target_and_constraints(sentence, read):
         ("a van stops and then turns", ["then"]),
         ("my dog yesterday", ["my", "yesterday"]),
         ("a girl holding the largest cup", ["largest"]),
-        ("40 goats", ["40"]),
-        ("ein Mann ohne Hut", ["ohne"]),
+        ("ein Mann ohne Hut", ["ohne", "hut"]),
     ],
 )
 def test_words_that_nothing_judges_are_named(sentence, ignored):
@@ -115,15 +121,3 @@ def test_any_mix_of_words_is_read_and_a_denial_is_never_dropped_in_silence(text)
     if "without" in text.split() and not any(f"{a} without" in text for a in ("a", "the")):
         read = parts(text)
         assert "not " in read or "ignored" in read
-
-
-@pytest.mark.parametrize(
-    "sentence", ["a dog walking yesterday", "a dog walking on Monday", "last Friday, a dog walking"]
-)
-def test_a_day_is_ignored_in_deed_as_well_as_in_word(sentence):
-    (clause,), (plain,) = (read_sentence(s).alternatives for s in (sentence, "a dog walking"))
-    assert (clause.text, clause.parse.target, clause.parse.relations) == (
-        plain.text,
-        plain.parse.target,
-        (),
-    )

@@ -156,6 +156,8 @@ def test_filters_by_path_and_zone(warm):
         ({"since": "last week"}, "is not a time"),
         ({"since": "2024-05-02", "until": "2024-05-01"}, "must come after"),
         ({"zone": (0, 0, 320, 136)}, "fractions of the picture"),
+        ({"videos": 7}, "must be a glob"),
+        ({"corrections": ["a.jsonl"]}, "must be a file's path"),
         ({"limit": 0}, "limit"),
         ({"like": "a.jpg"}, "either"),
     ],
@@ -163,6 +165,32 @@ def test_filters_by_path_and_zone(warm):
 def test_a_wrong_option_is_named(warm, options, cause):
     with pytest.raises(grounding.InputError, match=cause):
         warm.search(SUIT, **options)
+
+
+@pytest.mark.parametrize("wrong", [[SUIT], (SUIT, "a dog"), SUIT.encode(), 7, {"sentence": SUIT}])
+def test_a_sentence_that_is_no_string_is_refused(warm, wrong):
+    with pytest.raises(grounding.InputError, match="must be one string"):
+        warm.search(wrong)
+
+
+def test_ignored_and_misspelt_words_change_no_hit_and_strict_refuses_them(warm):
+    plain = warm.search(SUIT).drop_columns(["query_id", "sentence"])
+    assert plain.num_rows
+    for sentence, note in (
+        (f"{SUIT} at 9 pm", 'nothing judges "at 9 pm".*use since='),
+        (SUIT.replace("suit", "siut"), '"siut" is not a known word, so it was read as "suit"'),
+    ):
+        with pytest.warns(UserWarning, match=note) as caught:
+            assert warm.search(sentence).drop_columns(["query_id", "sentence"]) == plain
+        assert caught[0].filename == __file__
+        with pytest.raises(grounding.InputError, match=note):
+            warm.search(sentence, strict=True)
+
+
+def test_the_command_refuses_ignored_words_if_it_is_strict(index):
+    printed = run("search", "--index", index, "-q", f"{SUIT} last night", "--strict", status=2)
+    assert '"last night"' in printed
+    assert "--since" in printed
 
 
 def test_a_picture_or_a_hit_finds_things_like_it(warm, undisturbed, tmp_path):

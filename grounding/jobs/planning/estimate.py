@@ -11,7 +11,7 @@ from grounding.jobs.correcting import corrections_record
 from grounding.jobs.planning.changes import describe_gone
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import JobSpec
-from grounding.query.ignored import describe_ignored
+from grounding.query.ignored import describe_reading
 from grounding.query.models import stored_index, stored_manifest
 from grounding.video.content import sample_hash
 from grounding.video.finding import VideoFile
@@ -72,8 +72,10 @@ def describe(spec: JobSpec) -> list[str]:
         lines.append(f"Moved:    {plan.moved:,} videos, which keep their answers")
     if plan.gone:
         lines.append(f"Gone:     {describe_gone(plan.gone, prune=spec.prune)}")
-    ignored = {q.sentence: w for q, w in zip(plan.queries, planner.ignored, strict=True) if w}
-    lines += [f"Ignored:  {describe_ignored(*item)}" for item in ignored.items()]
+    notes = {describe_reading(query): query.reading.ignored for query in plan.queries}
+    lines += [
+        f"{'Ignored:' if words else 'Note:':10}{note}" for note, words in notes.items() if note
+    ]
     sample = _sample(todo)
     known = [(v, s) for v, s in zip(sample, parallel_map(_claimed_s, sample), strict=True) if s]
     if not known:
