@@ -6,7 +6,7 @@ import numpy as np
 
 from grounding.bundles import packaged
 from grounding.bundles.cache import folder_for, get_or_make, write_manifest
-from grounding.bundles.manifest import VIEWS_REFERENCE, Bundle, GraphName, Precision
+from grounding.bundles.manifest import FORMAT_VERSION, VIEWS_REFERENCE, Bundle, GraphName, Precision
 from grounding.bundles.reference import pack_references
 from grounding.bundles.shapes import axes_of, shape_ranges
 from grounding.io.files import sha256_of, write_whole
@@ -33,7 +33,7 @@ def _write(original: Bundle, precision: Precision, folder: Path) -> Bundle:
     batch = original.max_batch("detector")
     shapes = {g: shape_ranges(axes_of(g, own.model, own.regions), batch) for g in _ADDED}
     changes = {
-        "format_version": 2,
+        "format_version": FORMAT_VERSION,
         "files": own.files | files,
         "shapes": own.shapes | shapes,
         "tolerances": {graph: default.tolerances[graph] for graph in _ADDED},

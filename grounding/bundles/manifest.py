@@ -19,7 +19,7 @@ from grounding.io.files import has_sha256
 from grounding.stgrn.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
-# Version 2 adds SigLIP 2, and version 3 score heads. A bundle has the lowest that can hold it.
+# Version 2 adds SigLIP 2, and version 3 score heads.
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
@@ -46,7 +46,7 @@ class Parity(BaseModel):
 
 
 class Manifest(BaseModel):
-    format_version: int = 2
+    format_version: int = FORMAT_VERSION
     # A hash of all that decides the answers: detector, K, checkpoint and any quantisation. Unlike
     # the files' hashes it is the same on every machine, so a job can resume on another.
     hash: str
@@ -100,10 +100,6 @@ class Bundle:
             raise InputError(
                 f"the bundle {self.folder} is damaged: {name} {state}. Copy or export it again."
             )
-
-
-def format_version_of(model: ModelConfig) -> int:
-    return FORMAT_VERSION if model.score_heads else 2
 
 
 def hash_of(*parts: object) -> str:

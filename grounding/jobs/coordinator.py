@@ -22,6 +22,7 @@ from grounding.jobs.actors.messages import (
     Failure,
     Outcome,
     SegmentResult,
+    TaskQuery,
     Work,
     WorkReport,
 )
@@ -29,7 +30,6 @@ from grounding.jobs.actors.nodes import live_nodes, node_responds
 from grounding.jobs.actors.pools import ActorPools, PooledActor, stage_actors
 from grounding.jobs.cataloguing import list_result
 from grounding.jobs.metrics import Metrics
-from grounding.jobs.planning.plan import TaskQuery
 from grounding.jobs.progress import Progress, ProgressTracker, VideoProgress
 from grounding.jobs.queue import WorkQueue
 from grounding.jobs.retries import RetryPolicy

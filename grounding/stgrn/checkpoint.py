@@ -11,12 +11,11 @@ from grounding.io.files import write_whole
 from grounding.stgrn.config import ModelConfig, require_known_features
 from grounding.stgrn.network.model import STGRN, Network
 
-FORMAT_VERSION = 2  # it adds score heads; a model that has none is written as version 1
+FORMAT_VERSION = 2  # version 1 has no score heads
 
 
 def save_checkpoint(model: Network, path: Path) -> None:
-    version = FORMAT_VERSION if model.config.score_heads else 1
-    header = {"format_version": str(version), "config": model.config.model_dump_json()}
+    header = {"format_version": str(FORMAT_VERSION), "config": model.config.model_dump_json()}
     weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
     write_whole(path, save(weights, header))
 

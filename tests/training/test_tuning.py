@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import torch
-from safetensors import safe_open
 
 from grounding.errors import InputError
 from grounding.language.reading import read_sentence
@@ -111,10 +110,6 @@ def test_mostly_absent_labels_remove_the_look_alike_and_nothing_else(tune, start
     assert best_tube(best, "odd-50").score < 0.5 < best_tube(start, "odd-50").score
     assert best_tube(best, "dog-50").score > 0.5
     assert best_tube(best, "cat-50", "a cat").score == best_tube(start, "cat-50", "a cat").score
-    for file, version in ((start, "1"), (best, "2")):
-        with safe_open(file, "pt") as stored:
-            assert stored.metadata()["format_version"] == version
-            assert ("score_heads" in stored.metadata()["config"]) == (version == "2")
 
 
 def test_a_head_finds_what_the_evidence_calls_hopeless_and_outlasts_another_round(tune, start):

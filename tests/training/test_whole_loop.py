@@ -64,7 +64,7 @@ def test_verdicts_on_some_clips_improve_the_answers_on_others(bundle, tmp_path, 
         assert layer.weight[:, -512:].abs().max() > 0
 
     assert "from the default bundle" in run("export", "tuned/best.safetensors", "-o", "mine")
-    assert open_bundle(tmp_path / "mine").manifest.format_version > bundle.manifest.format_version
+    assert open_bundle(tmp_path / "mine").manifest.model.score_heads
     run(*job, "-o", "after", "--model", "mine")
     before, after = (answers(tmp_path / name) for name in ("before", "after"))
 

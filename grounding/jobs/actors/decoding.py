@@ -15,11 +15,11 @@ from grounding.jobs.actors.messages import (
     Failure,
     Outcome,
     StageActors,
+    TaskQuery,
     Work,
 )
 from grounding.jobs.actors.stages import Actor
 from grounding.jobs.actors.worker import VideoWorker
-from grounding.jobs.planning.plan import TaskQuery
 from grounding.video.nvdec import NvdecError, nvdec_problem, open_on_card
 from grounding.video.opening import open_video
 from grounding.video.reader import VideoReader

@@ -76,6 +76,13 @@ class StageActors:
 
 
 @dataclass(frozen=True, slots=True)
+class TaskQuery:
+    id: str
+    sentence: str
+    range_s: tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
 class Work:
     """What a decoder is given: one segment to look at, or else a whole video to answer for."""
 

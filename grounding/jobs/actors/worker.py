@@ -21,13 +21,13 @@ from grounding.jobs.actors.messages import (
     Outcome,
     SegmentResult,
     StageActors,
+    TaskQuery,
     VideoResult,
     Work,
     WorkReport,
 )
 from grounding.jobs.actors.remote import RemoteEngine, ground_on_actors
 from grounding.jobs.actors.stopwatch import Stopwatch
-from grounding.jobs.planning.plan import TaskQuery
 from grounding.query.path import VideoQuery, answer_video
 from grounding.regions import Regions
 from grounding.results.schema import QueryTubes, VideoRows, failed_rows, finished_rows

@@ -15,6 +15,7 @@ from grounding.io.ownership import foreign_file, require_replaceable
 from grounding.io.parallel import parallel_map
 from grounding.io.storage import Location
 from grounding.io.tables import read_lines
+from grounding.jobs.actors.messages import TaskQuery
 from grounding.jobs.planning.assignment import Assignment, queries_of
 from grounding.jobs.planning.changes import find_changes
 from grounding.jobs.planning.indexed import indexed_check, with_last_preset
@@ -26,7 +27,6 @@ from grounding.query.queries import Query
 from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
 from grounding.results.identity import COLUMNS, VideoRow, identify, video_of
 from grounding.results.schema import GONE, TRANSIENT_ERROR_CODES
-from grounding.stgrn.graph.windows import TimeRange
 from grounding.video.content import SAMPLE_HASH_LENGTH, Hashes
 from grounding.video.finding import VideoFile, find_videos
 from grounding.video.names import VideoNames
@@ -44,13 +44,6 @@ _COLUMNS = (
 )
 _FOLDERS_NAMED = 5
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class TaskQuery:
-    id: str
-    sentence: str
-    range_s: TimeRange
 
 
 @dataclass(frozen=True, slots=True)

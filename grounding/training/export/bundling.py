@@ -22,7 +22,6 @@ from grounding.bundles.manifest import (
     GraphParity,
     Manifest,
     Parity,
-    format_version_of,
     hash_of,
     model_hashes,
 )
@@ -151,7 +150,6 @@ class Exporter:
             calibration_frames = self._quantise(folder)
             detector_hash, views_hash = self._finish_pretrained(folder)
         manifest = Manifest(
-            format_version=format_version_of(self._config),
             hash=hash_of(detector_hash, views_hash, sha256_of(self._checkpoint)),
             detector=DETECTOR,
             detector_hash=detector_hash,
