@@ -58,7 +58,7 @@ def correct_spelling(text: str, typed: str) -> tuple[str, list[Note]]:
 
 
 def _is_read(word: str) -> bool:
-    is_verb = word in lexicon.VERB_FORMS and len(word) > 4
+    is_verb = word in lexicon.VERB_FORMS and word not in lexicon.VERBS and len(word) > 4
     return is_verb or word in _READ or word.removesuffix("s") in _READ
 
 
@@ -84,8 +84,12 @@ def likely_word(word: str, *, may_be_colour: bool = True) -> str:
     ]
     decisive = [other for other in near & _DECISIVE if len(word) > 3 or set(word) <= set(other)]
     others = common if len(word) > 4 else []
-    same_letters = [other for other in read + others if set(other) == set(word)]
-    for choices in (decisive, same_letters, read, others):
+    doubled = [other for other in read + others if _undoubled(other) == _undoubled(word)]
+    for choices in (decisive, doubled, read, others):
         if choices:
             return max(sorted(choices), key=dictionary.frequency)
     return "".join(get_close_matches(word, _DECISIVE, 1, _LIKENESS)) if len(word) > 4 else ""
+
+
+def _undoubled(word: str) -> str:
+    return re.sub(r"(.)\1", r"\1", word)

@@ -140,6 +140,7 @@ def test_a_hyphen_denies_nothing(sentence):
         ("{} car", "gren", "green"),
         ("a {} car", "balck", "black"),  # "back" is the commoner word
         ("a {} car", "blu", "blue"),  # which the dictionaries have
+        ("a {} pool", "swiming", "swimming"),
         ("a {}", "bicylce", "bicycle"),
         ("a field with no {}", "gireffe", "giraffe"),
     ],
