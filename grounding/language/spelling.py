@@ -65,7 +65,7 @@ def _is_read(word: str) -> bool:
 def _is_word(word: str) -> bool:
     if word in _CLIPPED_COLOURS:  # "whit" and "blu" are in the dictionaries
         return dictionary.frequency(word) >= dictionary.COMMON
-    if word in _READ or word in lexicon.VERB_FORMS:
+    if word in _READ or word in lexicon.VERBS:
         return True
     return dictionary.is_known(word) or dictionary.is_known(re.sub("(less|ish|s)$", "", word))
 
