@@ -176,12 +176,11 @@ class Catalogue:
     def tidy(self) -> None:
         """Give each copy of the records what it lacks, merge, and delete what is of no use."""
         with self._merge_claims.holding([{"log": "all"}]) as others:
-            if others:
-                return
             self._complete_copies()
             for log in (self.tracks, *self._logs):
-                log.merge_small_files()
                 log.clear_leftovers()
+                if not others:
+                    log.merge_small_files()
         self._id_claims.clear_leftovers()
         self._merge_claims.clear_leftovers()
 

@@ -123,7 +123,10 @@ class CatalogueWriter:
         self._write(lambda: self._add_tracks(self.videos.values()))
         if prune:
             self._write(lambda: self._catalogue.forget(self._catalogue.unrecorded(self._summaries)))
-        self._write(self._catalogue.tidy)
+        try:
+            self._catalogue.tidy()
+        except OSError as error:  # nothing is lost by that
+            log.info("the index's catalogue cannot be tidied (%s)", error)
 
     def _add_tracks(self, videos: Collection[CatalogueVideo]) -> None:
         if any(video.summary not in self._summaries for video in videos):

@@ -32,13 +32,16 @@ class Claims:
             file.delete()
 
     def current(self, but: str = "") -> list[Claim]:
-        passed = {info for info in self._log.files() if info.base_name == but or _is_stale(info)}
+        files = self._log.files()
+        # The date of the writer's own claim is the time by the storage's clock.
+        now_ns = next((info.mtime_ns for info in files if info.base_name == but), time.time_ns())
+        passed = {info for info in files if info.base_name == but or _is_stale(info, now_ns)}
         return [claim for table in self._log.read(passed) for claim in table.to_pylist()]
 
     def clear_leftovers(self) -> None:
-        self._log.delete(filter(_is_stale, self._log.files()))
+        self._log.delete(info for info in self._log.files() if _is_stale(info, time.time_ns()))
         self._log.clear_leftovers()
 
 
-def _is_stale(info: FileInfo) -> bool:
-    return time.time() - info.mtime_ns / 1e9 > _LASTS_S
+def _is_stale(info: FileInfo, now_ns: int) -> bool:
+    return (now_ns - info.mtime_ns) / 1e9 > _LASTS_S

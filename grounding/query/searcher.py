@@ -16,7 +16,7 @@ from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
 from grounding.engines.base import Engine
 from grounding.errors import InputError
-from grounding.index.catalogue import FOLDER, CatalogueVideo, catalogue_of
+from grounding.index.catalogue import CatalogueVideo, catalogue_of, catalogues_in
 from grounding.index.entries import DamagedEntryError
 from grounding.index.hashes import StoredHashes
 from grounding.io.storage import Location
@@ -221,7 +221,7 @@ class Searcher:
 
 def _why_empty(index: Location) -> str:
     command = f"grounding index VIDEOS --index {index}"
-    if (index / FOLDER).names():
+    if any(catalogue.exists() for catalogue in catalogues_in(index)):
         return f"{index} was made with other models. Name them with --model, or run: {command}"
     if {"v1", "v2"} & set(index.names()):
         return f"{index} has no catalogue yet. Add one, from what it has already seen: {command}"
