@@ -45,8 +45,6 @@ class Filters:
         return cls(tuple(printable(str(g)) for g in globs if g), first, last, _zone(zone))
 
     def takes(self, video: CatalogueVideo) -> bool:
-        if self.video_id in (None, video.id) and any(_names_source(g, video) for g in self.videos):
-            return True
         if self.video_id is not None and video.id != self.video_id:
             return False
         if not self.videos:
@@ -54,7 +52,7 @@ class Filters:
         name, address = composed(video.id), composed(video.address)
         if self.takes_parts and any(composed(v).casefold() in name.casefold() for v in self.videos):
             return True
-        return any(
+        return any(_names_source(composed(glob), name, address) for glob in self.videos) or any(
             within.search(f"/{name}") or whole.match(address) for within, whole in self._expressions
         )
 
@@ -108,9 +106,9 @@ def _time(name: str, given: When) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _names_source(glob: str, video: CatalogueVideo) -> bool:
+def _names_source(glob: str, video_id: str, address: str) -> bool:
     """An id lacks the folder that was indexed. That counts if it is named in full, as "cam1" is."""
-    parts = video.address.split("/")[-video.id.count("/") - 2 :]
+    parts = address.split("/")[-video_id.count("/") - 2 :]
     is_named = glob.removeprefix("./").partition("/")[0] == parts[0] != ""
     return is_named and bool(at_any_depth(glob).match("/" + "/".join(parts)))
 

@@ -26,6 +26,7 @@ from grounding.stgrn.tubes.values import Tube
 _WINDOW_COST = 12
 _COST_A_HIT, _LEAST_HITS = 55, 20  # what each hit that is asked for may cost; a search pays for 20
 _MARGIN = 5.0  # logits: a window whose estimate is further below the last hit is not grounded
+_LIKELY_MARGIN = 0.5  # logits: estimates run low, so a window this close may well beat the last hit
 
 
 class SearchQuery(Protocol):
@@ -111,7 +112,7 @@ class SearchState:
             lead = estimate - _logit(to_beat)
             # Long windows soon use the budget up, but each hit must be allowed a window.
             if lead < -_MARGIN or (budget <= 0 and (lead < 0 or count >= limit)):
-                is_complete = lead < 0
+                is_complete = lead < -_LIKELY_MARGIN
                 break
             budget -= _WINDOW_COST + stage.windows[window].frames
             best = ground([window])

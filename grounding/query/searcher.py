@@ -53,6 +53,9 @@ class _SentenceVerdicts:
     notes: Notes = field(compare=False)
 
 
+_NO_VERDICTS = _SentenceVerdicts((), [], Notes())
+
+
 class Searcher:
     """Any thread may call it. Each call first takes in what jobs have added to the index."""
 
@@ -76,7 +79,11 @@ class Searcher:
     def warm_up(self) -> None:
         for encoder in (self._encoders.phrases, self._encoders.views):
             encoder([uuid.uuid4().hex[:8]])  # one that is not in the cache of texts
-        self.search("a person", limit=1)
+        with self._lock:
+            state = self._state("a person", TubeLimits(None), True, _NO_VERDICTS)
+            self._retriever.refresh()
+            state.best(1, NO_FILTERS)
+        self._note_gaps()
         for sentence in (verdicts := self.verdicts()).sentences:
             verdicts.on(sentence)  # which names those that match no video
 
@@ -101,6 +108,10 @@ class Searcher:
         """Does the file still hold what was indexed? It is read only if it has been written to."""
         known = StoredHashes(self._index.folder).known(place, place.version())
         return known.hash == content_hash if known else holds_content(place, content_hash)
+
+    def gaps(self) -> list[str]:
+        """What the last search had to leave out because of damage or another model, in words."""
+        return self._retriever.gaps
 
     def videos_within(self, filters: Filters) -> list[CatalogueVideo]:
         """Those that the filters take at any of their paths."""
@@ -133,8 +144,7 @@ class Searcher:
             # Only now: the vectors then fill the memory that loading the text models has freed.
             self._note_filters(filters)
             findings = state.best(limit, filters)
-            for gap in self._retriever.gaps:
-                log.warning("%s", gap)
+        self._note_gaps()
         if not findings.is_complete:
             log.warning(
                 "only the likeliest parts were searched, and others may hold better hits; a larger "
@@ -144,7 +154,7 @@ class Searcher:
 
     def _verdicts_on(self, query: str | Like, corrections: CorrectionFiles) -> _SentenceVerdicts:
         if isinstance(query, Like) or not corrections:
-            return _SentenceVerdicts((), [], Notes())
+            return _NO_VERDICTS
         self._learner(query)  # the text models are loaded before the vectors
         verdicts = self.verdicts(corrections)
         own = verdicts.on(query)
@@ -184,6 +194,10 @@ class Searcher:
             ) from error
         sides = np.array([video.facts.width, video.facts.height] * 2)
         return ExampleQuery.of_box(like, regions, time_s, np.array(like.box_px) / sides)
+
+    def _note_gaps(self) -> None:
+        for gap in self.gaps():
+            log.warning("%s", gap)
 
     def _note_filters(self, filters: Filters) -> None:
         every = self.videos().values()

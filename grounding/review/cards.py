@@ -60,6 +60,9 @@ class Cards:
             "doubtful": doubts[:_MOST_DOUBTFUL],
         }
 
+    def gaps(self) -> list[str]:
+        return self._index.gaps() if self._index else []
+
     def undated_count(self) -> int:
         return self._index.undated_count(self._search) if self._index else 0
 

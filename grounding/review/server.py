@@ -151,7 +151,11 @@ class _Routes:
         return cards.ranking(asked.limit, asked.seen) | self._notes(cards)
 
     def _notes(self, cards: Cards) -> dict[str, Any]:
-        return {"undated_count": cards.undated_count(), "label_problems": self._store.problems()}
+        return {
+            "undated_count": cards.undated_count(),
+            "label_problems": self._store.problems(),
+            "gaps": cards.gaps(),
+        }
 
     def _replace_mark(self, asked: _MarkRequest) -> tuple[bool, Mark | None]:
         """Whether it was saved, and the mark that stands."""

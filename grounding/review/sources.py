@@ -133,6 +133,9 @@ class IndexSource:
         sides = np.array([video.facts.width, video.facts.height] * 2)
         return search.filters.takes_boxes(video, boxes[:, 0], boxes[:, 1:] / sides)
 
+    def gaps(self) -> list[str]:
+        return self._searcher.gaps()
+
     def undated_count(self, search: Search) -> int:
         """How many videos the search leaves out only because they have no recording time."""
         filters = search.filters

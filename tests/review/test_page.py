@@ -163,6 +163,15 @@ def test_searching_further_finds_what_a_short_search_passed_over(visit, video):
     expect(page.locator("#count")).to_have_text("2 hits")
 
 
+def test_videos_that_a_damaged_index_leaves_out_are_named(visit, video):
+    class Damaged(SquareSearcher):
+        def gaps(self):
+            return ["2 videos are not searched"]
+
+    page = visit(Damaged(video, 1), "?q=a+square")
+    expect(page.locator("#problems")).to_have_text("2 videos are not searched.")
+
+
 def test_an_output_offers_its_sentences_and_keeps_text_as_text(visit, tmp_path):
     sentence, name = "a <b>cat</b> & co", "<img src=x>.mp4"
     output = write_output(tmp_path / "out", [rows_of(name, sentence), rows_of("b.mp4", "a dog")])

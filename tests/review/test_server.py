@@ -63,6 +63,9 @@ class SquareSearcher:
     def videos(self):
         return self._videos
 
+    def gaps(self):
+        return []
+
     def is_unchanged(self, place, content_hash):
         return True
 

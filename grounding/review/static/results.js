@@ -190,9 +190,9 @@ export class Results {
     }
   }
 
-  #takeNotes({ undated_count, label_problems }) {
+  #takeNotes({ undated_count, label_problems, gaps }) {
     this.#undatedCount = undated_count;
-    showLabelProblems(label_problems);
+    showProblems(label_problems, gaps);
   }
 
   #shared(hit) {
@@ -239,10 +239,11 @@ export class Results {
   }
 }
 
-function showLabelProblems(problems = []) {
+function showProblems(problems = [], gaps = []) {
   const heading = `${counted(problems.length, "line")} of the saved marks cannot be read. The others still count.`;
-  const text = [heading, ...problems.slice(0, PROBLEMS_NAMED)].join("\n");
-  Object.assign(byId("problems"), { textContent: text, hidden: !problems.length });
+  const ofLabels = problems.length ? [heading, ...problems.slice(0, PROBLEMS_NAMED)] : [];
+  const text = [...gaps.map((gap) => `${gap}.`), ...ofLabels].join("\n");
+  Object.assign(byId("problems"), { textContent: text, hidden: !text });
 }
 
 export function say(title, text, ...buttons) {
