@@ -55,7 +55,7 @@ def index_again(folder, source="videos", **options):
     """Nothing may be left to detect, so no Ray starts."""
     settings = {"index": str(folder / "index"), "model": str(tiny_bundle()), "preset": "fast"}
     spec = make_spec(None, sources=str(folder / source), index_only=True, **settings, **options)
-    assert launch(spec, Planner(spec), no_display, no_display).processed == 0
+    assert launch(Planner(spec), no_display, no_display).processed == 0
     return stored_times(folder)
 
 
