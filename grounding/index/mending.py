@@ -47,8 +47,6 @@ def remade_record(
     index: RegionIndex, name: Name, summaries: Container[str]
 ) -> CatalogueVideo | None:
     """Of a video that a job has a row for, at whichever preset the index has it."""
-    if len(name.content_hash) <= SAMPLE_HASH_LENGTH:  # the first release's row
-        return None
     presets = list(SAMPLINGS.values())
     samplings = [index.sampling, *presets]
     samplings += [replace(preset, stride=index.sampling.stride) for preset in presets]

@@ -6,11 +6,13 @@ from grounding.index.catalogue import CatalogueVideo
 from grounding.index.cataloguing import CatalogueWriter
 from grounding.index.ids import Name
 from grounding.io.parallel import parallel_map
+from grounding.io.storage import Location
 from grounding.jobs.actors.messages import VideoResult
 from grounding.jobs.planning.plan import JobPlan
 from grounding.jobs.planning.times import with_time_of
 from grounding.results.identity import VideoRow
 from grounding.results.schema import GONE
+from grounding.video.content import SAMPLE_HASH_LENGTH, Hashes
 from grounding.video.dating import path_notes, recording_time
 from grounding.video.values import PROXY, VideoFacts
 
@@ -27,10 +29,12 @@ def follow_plan(catalogue: CatalogueWriter, plan: JobPlan) -> None:
         address, row = place
         content_hash, is_present = row["content_hash"], address in plan.present
         is_gone, video = not is_present and GONE in row["notes"], listed.get(address)
-        if (video and video.content_hash != content_hash) or (
-            address in ever and not (is_present or (video and is_gone))
-        ):
+        if address in ever and not (is_present or (video and is_gone)):
             return None  # another job may know better
+        if video and video.content_hash != content_hash:  # only the file can say which is right
+            if not (is_present and Hashes().same(Location.parse(address), content_hash)):
+                return None
+            video = None
         if video is None:
             name = Name(
                 _id_of(row, listed.get(plan.came_from.get(address, ""))), address, content_hash
@@ -40,7 +44,9 @@ def follow_plan(catalogue: CatalogueWriter, plan: JobPlan) -> None:
             video = replace(twin, address=address, id=name.id)
         return replace(video, is_gone=is_gone, facts=_dated(video, row))
 
-    rows = {row["video_id"]: row for row in plan.kept if row["status"] != "failed"}
+    # The first release's rows have a hash of samples alone, which cannot name a summary.
+    hashed = (row for row in plan.kept if len(row["content_hash"] or "") > SAMPLE_HASH_LENGTH)
+    rows = {row["video_id"]: row for row in hashed if row["status"] != "failed"}
     places = {row["video"]: row for row in rows.values()}
     places |= {address: rows[name] for address, name in plan.present.items() if name in rows}
     records = filter(None, parallel_map(record, places.items()))

@@ -33,6 +33,12 @@ def hash_of(path):
         return content_hash(file)
 
 
+class WriterWithoutEntries(CatalogueWriter):
+    def remade_record(self, name):
+        hashes = name.content_hash, name.content_hash
+        return CatalogueVideo(name.address, name.id, *hashes, self._index.sampling, FACTS)
+
+
 def fill(top, source, output=None, **options):
     """As `grounding index` does, or as `run --index` does if it is given an output."""
     options |= {"output": str(top / output), "sentences": "a"} if output else {"index_only": True}
@@ -40,7 +46,8 @@ def fill(top, source, output=None, **options):
     planner = Planner(spec)
     spec, plan = planner.spec, planner.plan()
     index = stored_index(spec.model, spec.index, spec.preset)
-    follow_plan(catalogue := CatalogueWriter(index, is_the_goal=spec.index_only), plan)
+    kind = CatalogueWriter if spec.model else WriterWithoutEntries
+    follow_plan(catalogue := kind(index, is_the_goal=spec.index_only), plan)
     writer = OutputWriter(planner.folder, lambda: None, "model")
     job = {"format_version": 1, "model_hash": "model", "spec": spec.model_dump(mode="json")}
     writer.recover()
@@ -84,6 +91,8 @@ STEP = st.tuples(
 @example([("cam1", b"1", "", "out1"), ("cam2", b"2", "", "out2"), ("cam1", "again", "", None)])
 @example([("cam1", b"1", "", None), ("cam1", "prune", "", None), ("cam2", b"2", "", None)])
 @example([("cam1", b"1", "", None), ("cam1", "copy", "cam2", None), ("cam1", b"2", "", None)])
+@example([("cam1", b"1", "", None), ("cam2", b"2", "", "out1"), ("cam1", "copy", "cam2", None)])
+@example([("cam1", b"1", "", None), ("cam2", b"2", "", "out1"), ("cam2", "move", "cam1", "out1")])
 def test_an_id_never_changes_its_meaning_and_every_path_is_listed(tmp_path_factory, steps):
     top, meant = tmp_path_factory.mktemp("archive"), {}
     for camera, action, other, output in steps:
