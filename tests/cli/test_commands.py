@@ -48,7 +48,7 @@ def test_nothing_imports_ray_before_a_job_connects_or_reaches_into_it():
             'q.csv line 2: the video "02.mp4" is not among the sources.*"cam0/02.mp4"',
         ),
         (["ARCHIVE", "-q", "q.csv"], '"q.csv" is a file, not a sentence.*--queries'),
-        (["ARCHIVE", "-q", "a cat says miaow", "--strict"], 'query 1: nothing judges "says"'),
+        (["ARCHIVE", "-q", "a cat says miaow", "--strict"], 'query 1: nothing judges "says miaow"'),
         (["ARCHIVE", "-q", "a cat", "--model", "nowhere"], "not a model bundle"),
         pytest.param(
             ["ARCHIVE", "-q", "a cat", "--engine", "tensorrt"],
