@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +25,26 @@ with contextlib.suppress(ImportError):
         "seeded", derandomize=True, deadline=None, max_examples=40, database=None
     )
     settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """The folder of a name, filled by whichever of pytest's workers asks for it first."""
+    from filelock import FileLock
+
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder_of(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                folder.mkdir(exist_ok=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(scope="session")
@@ -50,39 +72,51 @@ def bikes():
 
 
 @pytest.fixture(scope="session")
-def bikes_regions(models, bikes):
+def bikes_regions(made_once, models, bikes):
     from grounding.extractors.extraction import extract_in_process
     from grounding.regions import Regions
     from grounding.video.values import Sampling
     from tests.footage import sample
 
-    chunks, engines = sample(bikes, 240, 2)[0], (models.detector, models.viewer)
-    return Regions.join(list(extract_in_process(chunks, Sampling(240, 2), *engines)))
+    def fill(folder):
+        chunks, engines = sample(bikes, 240, 2)[0], (models.detector, models.viewer)
+        regions = Regions.join(list(extract_in_process(chunks, Sampling(240, 2), *engines)))
+        (folder / "regions").write_bytes(pickle.dumps(regions))
+
+    return pickle.loads((made_once("bikes", fill) / "regions").read_bytes())
 
 
 @pytest.fixture(scope="session")
-def archive(tmp_path_factory):
+def archive(made_once):
     """Twelve short videos, each a different second of real footage."""
     from tests.footage import real_frames, write_video
 
-    folder = tmp_path_factory.mktemp("archive")
-    for number in range(12):
-        write_video(
-            folder / f"cam{number % 2}" / f"{number:02}.mp4", real_frames()[18 * number :][:30]
-        )
-    return folder
+    def fill(folder):
+        for number in range(12):
+            frames = real_frames()[18 * number :][:30]
+            write_video(folder / f"cam{number % 2}" / f"{number:02}.mp4", frames)
+
+    return made_once("archive", fill)
 
 
 @pytest.fixture(scope="session")
-def undisturbed(archive, tmp_path_factory):
+def undisturbed(made_once, archive):
     """The output of a job that nothing interfered with. It also fills `index` beside it."""
     from tests.commands import SENTENCES, answers, job_command, run
 
-    output = tmp_path_factory.mktemp("undisturbed") / "out"
-    run(*job_command(archive, output), "--index", output.parent / "index")
+    def fill(folder):
+        run(*job_command(archive, folder / "out"), "--index", folder / "index")
+
+    output = made_once("undisturbed", fill) / "out"
     scores = {row["score"] for row in answers(output) if row["sentence"] == SENTENCES[0]}
     assert len(scores) == 12, "a comparison with this job must notice a mix-up of videos"
     return output
+
+
+@pytest.fixture
+def filled_index(undisturbed, tmp_path_factory):
+    """A copy of that job's index, for a test to change."""
+    return shutil.copytree(undisturbed.parent / "index", tmp_path_factory.mktemp("copy") / "index")
 
 
 @pytest.fixture(scope="session")

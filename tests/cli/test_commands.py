@@ -90,13 +90,13 @@ def test_doctor_notices_a_library_that_imports_but_cannot_encode(bundle, tmp_pat
     assert re.search("a sentence +problem .*encode_batch.*constraints", run("doctor", status=1))
 
 
-def test_ignored_words_are_named_wherever_a_sentence_is_shown(undisturbed, archive, tmp_path):
+def test_ignored_words_are_named_wherever_a_sentence_is_shown(filled_index, archive, tmp_path):
     sentence, note = "a man walks, then sits", 'nothing judges "then" in "a man walks, then sits"'
     assert re.search(r"ignored +then", run("explain", sentence))
     command = ["run", archive / "cam0/02.mp4", "-q", sentence, "-o", tmp_path, "--preset", "fast"]
     command += ["--model", tiny_bundle()]
     assert f"Ignored:  {note}" in run(*command, "--dry-run")
-    assert f"note: {note}" in run(*command, "--index", undisturbed.parent / "index")
+    assert f"note: {note}" in run(*command, "--index", filled_index)
     assert json.loads((tmp_path / "job.json").read_text())["queries"][0]["ignored"] == ["then"]
     run("report", tmp_path)
     assert "<mark><bdi>then</bdi></mark>" in (tmp_path / "report.html").read_text()

@@ -22,7 +22,7 @@ def contents(folder):
 
 
 def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
-    undisturbed, archive, tmp_path
+    undisturbed, filled_index, archive, tmp_path
 ):
     for folder in ("clips", "pictures"):
         (tmp_path / folder).mkdir()
@@ -32,7 +32,7 @@ def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
     for name in (".draft.tmp", ".lock", "report.html"):
         (tmp_path / name).write_text("mine")
     mine = contents(tmp_path)
-    command = [*job_command(tmp_path, tmp_path), "--index", undisturbed.parent / "index"]
+    command = [*job_command(tmp_path, tmp_path), "--index", filled_index]
 
     assert "01-a-man-in-a-suit.jpg exists and was not written by" in run(*command)
     assert "report.html exists" in run("report", tmp_path, status=2)

@@ -149,7 +149,7 @@ def small_disk(tmp_path):
 
 @pytest.mark.slow
 def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
-    undisturbed, archive, small_disk, tmp_path
+    undisturbed, filled_index, archive, small_disk, tmp_path
 ):
     source, output, spec = (
         shutil.copytree(archive, tmp_path / "source"),
@@ -169,7 +169,7 @@ def test_an_unplugged_source_and_a_full_disk_stop_the_job_and_lose_nothing(
     assert {row["status"] for row in video_rows(output).values()} == {"ok"}
 
     (small_disk / "filler").unlink()
-    run(*job_command(source, output), "--index", undisturbed.parent / "index")
+    run(*job_command(source, output), "--index", filled_index)
     assert answers(output) == answers(undisturbed)
 
 

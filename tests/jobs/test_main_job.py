@@ -51,12 +51,11 @@ def test_the_python_api_gives_a_jobs_rows_with_no_ray(undisturbed, archive):
 
 
 def test_an_indexed_archive_is_not_decoded_and_a_damaged_entry_is_recomputed(
-    undisturbed, archive, tmp_path
+    undisturbed, filled_index, archive, tmp_path
 ):
-    index = shutil.copytree(undisturbed.parent / "index", tmp_path / "index")
-    next(index.rglob("*.safetensors")).write_bytes(b"damaged")
+    next(filled_index.rglob("*.safetensors")).write_bytes(b"damaged")
     moved = shutil.copytree(archive, tmp_path / "moved")
-    run(*job_command(moved, tmp_path / "out"), "-q", "a taxi", "--index", index)
+    run(*job_command(moved, tmp_path / "out"), "-q", "a taxi", "--index", filled_index)
     rows = answers(tmp_path / "out")
     assert [row for row in rows if row["sentence"] in SENTENCES] == answers(undisturbed)
     assert (len(rows), metric(tmp_path / "out", "index_lookups_total", result="hit")) == (36, 11)

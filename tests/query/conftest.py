@@ -4,8 +4,11 @@ from tests.commands import job_command, run
 
 
 @pytest.fixture(scope="session")
-def undisturbed(bundle, archive, tmp_path_factory):
+def undisturbed(made_once, bundle, archive):
     """In this folder it is made by the real models, since the tests ask what is in the videos."""
-    output = tmp_path_factory.mktemp("real") / "out"
-    run(*job_command(archive, output, real_models=True), "--index", output.parent / "first-index")
-    return output
+
+    def fill(folder):
+        command = job_command(archive, folder / "out", real_models=True)
+        run(*command, "--index", folder / "first-index")
+
+    return made_once("real", fill) / "out"
