@@ -53,10 +53,10 @@ def connect(address: str | None) -> Iterator[dict[str, str]]:
 
 
 def use_token() -> None:
-    """Ray sends its token only if RAY_AUTH_MODE says so. Having a token is taken to mean that."""
+    """Send a token if the user has one. Ray's own default differs between its releases."""
     given = os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}
-    if given or (Path.home() / ".ray" / "auth_token").exists():
-        os.environ.setdefault("RAY_AUTH_MODE", "token")
+    has_token = given or (Path.home() / ".ray" / "auth_token").exists()
+    os.environ.setdefault("RAY_AUTH_MODE", "token" if has_token else "disabled")
 
 
 @contextmanager

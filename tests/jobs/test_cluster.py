@@ -49,12 +49,7 @@ class Cluster:
         wait_until(lambda: urllib.request.urlopen(f"{self.url}/api/gcs_healthz"))
 
     def add_gpu_node(self):
-        flags = [
-            f"--address=127.0.0.1:{self.port}",
-            "--num-cpus=1",
-            "--num-gpus=1",
-            "--dashboard-agent-listen-port=0",
-        ]
+        flags = [f"--address=127.0.0.1:{self.port}", "--num-cpus=1", "--num-gpus=1"]
         return self._start(flags, self.folder / f"cache{len(self.nodes)}")
 
     def kill(self, node):
@@ -85,6 +80,7 @@ class Cluster:
             "--object-store-memory=1000000000",
             "--min-worker-port=0",
             "--max-worker-port=0",
+            "--dashboard-agent-listen-port=0",  # another test's job may hold the usual one
             *flags,
         ]
         log = self.folder / f"node{len(self.nodes)}.log"
@@ -112,10 +108,21 @@ def cluster(tmp_path, monkeypatch):
             cluster.kill(node)
 
 
+@pytest.fixture
+def tokenless(tmp_path):
+    kept = {name: value for name, value in os.environ.items() if "RAY_AUTH" not in name}
+    return kept | {"HOME": str(tmp_path / "home")}
+
+
+def test_a_cluster_that_is_not_there_is_not_said_to_want_a_token(tokenless):
+    address = f"http://127.0.0.1:{free_port()}"
+    assert "cannot reach" in run("jobs", "list", "--address", address, status=2, env=tokenless)
+
+
 @pytest.mark.slow
 @needs_namespace
 def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
-    cluster, archive, undisturbed, tmp_path
+    cluster, archive, undisturbed, tokenless, tmp_path
 ):
     first, output, port, at = (
         cluster.add_gpu_node(),
@@ -132,9 +139,8 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
         tmp_path,
         f"sources: {archive}\noutput: {output}\nqueries: {tmp_path}/queries.txt\n{settings}",
     )
-    assert "token" in run(
-        "submit", spec, *at, status=2, env=os.environ | {"RAY_AUTH_TOKEN": "wrong"}
-    )
+    for environment in (tokenless, tokenless | {"RAY_AUTH_TOKEN": "wrong"}):
+        assert "refused the token" in run("submit", spec, *at, status=2, env=environment)
     job = run("submit", spec, *at).split()[-1]
 
     cluster.gate.let_through(2)
