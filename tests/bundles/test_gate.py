@@ -52,6 +52,7 @@ class Damaged:
         return results
 
 
+@pytest.mark.slow
 def test_a_gpu_engine_gets_work_only_once_its_tubes_are_the_cpus(bundle, monkeypatch):
     check = TubeCheck.on_cpu(bundle, training_free=False)
     monkeypatch.setattr(loading, "cuda_problem", lambda: None)

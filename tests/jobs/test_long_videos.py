@@ -38,6 +38,7 @@ def kill_midway(command, folder, gate):
     return committed()
 
 
+@pytest.mark.slow
 def test_a_killed_job_resumes_inside_its_video_and_leaves_no_segments(long_video, tmp_path):
     (video, expected), output = long_video, tmp_path / "out"
     command = [*job_command(video, output), "--job", spec_file(tmp_path, "segment_s: 12")]

@@ -29,6 +29,7 @@ def test_an_output_opens_in_every_command(stored):
     ).exists()
 
 
+@pytest.mark.slow
 def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
     add_video(stored)
     assert "2 ok, 0 partial, 0 failed (1 in this run)" in run("run", "--job", "job.yaml")
@@ -36,6 +37,7 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
     assert len(answers(stored / "output")) == 10  # one query names the first video alone
 
 
+@pytest.mark.slow
 def test_a_bundle_gains_views_and_its_index_spares_detecting(bundle, stored):
     run("run", "--job", "job.yaml", "-o", "again")
     assert metric(stored / "again", "detected_frames_total") == 0
@@ -65,6 +67,7 @@ def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(b
     assert grounding.load_videos(V1 / "default-output")["model_hash"].to_pylist() == [earlier]
 
 
+@pytest.mark.slow
 def test_a_training_run_resumes_and_its_checkpoints_are_scored(stored):
     before = (stored / "training/last.safetensors").read_bytes()
     assert "Best validation" in run("train", "training.yaml")
