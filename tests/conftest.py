@@ -29,7 +29,7 @@ with contextlib.suppress(ImportError):
 
 @pytest.fixture(scope="session")
 def made_once(tmp_path_factory):
-    """The folder of a name, filled by whichever of pytest's workers asks for it first."""
+    """A folder that the workers share, so no test may change it. The first to ask fills it."""
     from filelock import FileLock
 
     root = tmp_path_factory.getbasetemp()

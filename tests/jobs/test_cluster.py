@@ -27,9 +27,9 @@ from tests.gate import Gate
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, held):
         self.folder, self.nodes, self.port, dashboard = folder, [], free_port(), free_port()
-        self.gate = Gate(folder, folder.parent / "*.mp4")  # not the clip that NVDEC is tried on
+        self.gate = Gate(folder, held)
         self.url = f"http://127.0.0.1:{dashboard}"
         (folder / "ray_bootstrap_config.yaml").write_text(
             "{}"
@@ -97,9 +97,10 @@ def values(port, pattern):
 
 
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
+def cluster(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "a-token-for-this-test")
-    cluster = Cluster(tmp_path)
+    # The gate holds every video that a test has made, but not the clip that NVDEC is tried on.
+    cluster = Cluster(tmp_path, archive.parent / "*.mp4")
     try:
         cluster.start()
         yield cluster

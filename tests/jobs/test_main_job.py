@@ -62,13 +62,12 @@ def test_an_indexed_archive_is_not_decoded_and_a_damaged_entry_is_recomputed(
     assert metric(tmp_path / "out", "decoded_segments_total") == 1
 
 
-def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(
-    undisturbed, archive, tmp_path, request
-):
-    output = shutil.copytree(undisturbed, tmp_path / "out")
-    moved = shutil.copytree(archive, tmp_path / "moved", copy_function=shutil.copyfile)
-    archive.rename(tmp_path / "gone")
-    request.addfinalizer(lambda: (tmp_path / "gone").rename(archive))
+def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(archive, tmp_path):
+    first, output = shutil.copytree(archive, tmp_path / "first"), tmp_path / "out"
+    run(*job_command(first, output))
+    before = video_rows(output)
+    moved = shutil.copytree(first, tmp_path / "moved", copy_function=shutil.copyfile)
+    shutil.rmtree(first)
     write_video(moved / "cam0/00.mp4", real_frames()[:10])
     (moved / "empty.mp4").touch()
     cut = write_video(
@@ -78,7 +77,7 @@ def test_resuming_takes_new_and_changed_videos_and_bad_files_become_rows(
     assert "3 to do" in run(*job_command(moved, output), "--dry-run")
     assert "the file is empty" in run(*job_command(moved, output), status=3)
 
-    rows, before = video_rows(output), video_rows(undisturbed)
+    rows = video_rows(output)
     redone = [n for n in before if rows[n]["committed_at"] != before[n]["committed_at"]]
     assert redone == ["cam0/00.mp4"]
     assert all(row["video"] == str(moved / name) for name, row in rows.items())
