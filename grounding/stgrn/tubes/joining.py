@@ -78,6 +78,7 @@ class Joiner:
         whole = replace(
             first,
             score=max(first.score, second.score),
+            parts=max(first, second, key=lambda tube: tube.score).parts,
             end_s=max(first.end_s, second.end_s),
             **per_frame,
         )

@@ -1,7 +1,7 @@
 """From one window's scores to its tubes: a span from the clips, then boxes by Viterbi."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -64,7 +64,8 @@ class Selector:
             score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
             if tubes and score < least_score:
                 break
-            tubes.append(_tube(self._regions, pick, score, presence, self._range_s))
+            tube = _tube(self._regions, pick, score, presence, self._range_s)
+            tubes.append(replace(tube, parts=scores.part_scores(pick.frames, pick.regions)))
         return tubes
 
     def picks(self, scores: Scores, *, count: int = _SPANS) -> Iterator[Pick]:

@@ -1,11 +1,27 @@
 """What the model says of a window, and the tubes that are read from it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grounding.geometry import Floats, sigmoid
+
+
+class PartScore(NamedTuple):
+    """How well one part of a sentence was seen in a tube."""
+
+    text: str
+    score: float | None  # None where it could not be judged
+
+
+class PartMap(NamedTuple):
+    """The same for every region of a window."""
+
+    text: str
+    probabilities: Floats  # [N, K]; NaN where it cannot be judged
+    is_asked: NDArray[np.bool_]  # [N, K]: false where another choice of an "or" fits better
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +34,24 @@ class Scores:
     presence: Floats  # [N, K]: calibrated logits that the region shows what the sentence says
     logic: Floats | None = None  # [N, K], 0 to 1: what denials and counts multiply that by
     greedy: bool = False  # take each frame's best region, in place of Viterbi's path
+    parts: tuple[PartMap, ...] = ()
 
     def probabilities(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> Floats:
         """That each of those regions shows the sentence. A tube's score is the mean of these."""
         presence = sigmoid(self.presence[frames, regions].astype(np.float64))
         return presence if self.logic is None else presence * self.logic[frames, regions]
+
+    def part_scores(
+        self, frames: NDArray[np.int64], regions: NDArray[np.int64]
+    ) -> tuple[PartScore, ...]:
+        """The mean of each part that was asked of most of those regions."""
+        scores = []
+        for text, probabilities, is_asked in self.parts:
+            if (asked := is_asked[frames, regions]).mean() >= 0.5:
+                values = probabilities[frames, regions][asked]
+                is_judged = np.isnan(values).mean() < 0.5
+                scores.append(PartScore(text, float(np.nanmean(values)) if is_judged else None))
+        return tuple(scores)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +66,4 @@ class Tube:
     boxes_xyxy: NDArray[np.float32]  # [S, 4], 0 to 1
     box_scores: NDArray[np.float32]  # [S]
     is_confirmed: bool = False  # a verdict has made it, and not the model
+    parts: tuple[PartScore, ...] = ()
