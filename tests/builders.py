@@ -8,7 +8,7 @@ import numpy as np
 from grounding.io.storage import Location
 from grounding.regions import Regions, Views
 from grounding.results.schema import QueryTubes, finished_rows
-from grounding.stgrn.tubes.values import Tube
+from grounding.stgrn.tubes.values import PartScore, Tube
 from grounding.training.simulator.detector import encode_text
 from grounding.training.simulator.views import view_vectors
 from grounding.video.content import content_hash
@@ -66,7 +66,7 @@ def with_views(regions):
     return replace(regions, views=views)
 
 
-def tube(first, last, score=0.9, box=(0.25, 0.25, 0.5, 0.75)):
+def tube(first, last, score=0.9, box=(0.25, 0.25, 0.5, 0.75), parts=()):
     """From sample `first` up to sample `last`, at 25 frames a second."""
     samples = np.arange(first, last)
     boxes = np.tile(np.float32(box), (len(samples), 1))
@@ -78,6 +78,7 @@ def tube(first, last, score=0.9, box=(0.25, 0.25, 0.5, 0.75)):
         samples * 5,
         boxes,
         np.full(len(samples), score, np.float32),
+        parts=tuple(PartScore(*part) for part in parts),
     )
 
 

@@ -83,12 +83,14 @@ def spec_file(folder, text):
 
 
 def answers(tubes):
-    """Rows in a fixed order, without the columns that say which file they are of."""
+    """Rows in a fixed order, without the columns that say which file they are of.
+
+    Those of earlier releases get empty parts.
+    """
     table = tubes if hasattr(tubes, "to_pylist") else pq.read_table(tubes / "tubes")
+    table = table.drop_columns([n for n in ("video", "content_hash") if n in table.column_names])
     return sorted(
-        table.drop_columns(
-            [n for n in ("video", "content_hash") if n in table.column_names]
-        ).to_pylist(),
+        ({"parts": []} | row for row in table.to_pylist()),
         key=lambda r: (r["video_id"], r["query_id"], r["rank"]),
     )
 
@@ -98,7 +100,9 @@ def assert_same_answers(got, expected, score_within=1e-5):
     for new, old in zip(got, expected, strict=True):
         score = pytest.approx(old["score"], abs=score_within)
         boxes = [pytest.approx(box, abs=1e-3) for box in old["boxes"]]
-        assert new == old | {"score": score, "boxes": boxes}, (new, old)
+        # Earlier releases stored no parts to compare with.
+        parts = [pytest.approx(part, abs=score_within) for part in old["parts"]] or new["parts"]
+        assert new == old | {"score": score, "boxes": boxes, "parts": parts}, (new, old)
 
 
 def video_rows(output):

@@ -101,6 +101,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 def print_hits(hits: Sequence[dict[str, Any]]) -> None:
     from grounding.io.times import clock, wall_clock
+    from grounding.results.evidence import NOT_JUDGED, parts_of, unjudged
     from grounding.results.pictures import CORNERS, key_box
 
     rows = []
@@ -111,7 +112,8 @@ def print_hits(hits: Sequence[dict[str, Any]]) -> None:
             where = " ".join(f"{key_box(hit)[name]:.0f}" for name in CORNERS)
             at = wall_clock(hit["start_at"]) if hit["start_at"] else ""
         verdict = hit["sentence"], "yes" if hit["found"] else "no", f"{hit['score']:.2f}"
-        rows.append((*verdict, hit["video_id"], when, where, at, ", ".join(hit["notes"])))
+        notes = [*hit["notes"], *(f"{text} {NOT_JUDGED}" for text in unjudged(parts_of(hit)))]
+        rows.append((*verdict, hit["video_id"], when, where, at, ", ".join(notes)))
     headings = ("sentence", "found", "score", "video", "when", "box midway", "clock (UTC)", "notes")
     shown = [n for n in range(len(headings)) if n < 6 or any(row[n] for row in rows)]
     print_table([headings[n] for n in shown], [[row[n] for n in shown] for row in rows])

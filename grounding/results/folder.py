@@ -27,6 +27,7 @@ _PART_NAME = re.compile(r"part-(0|\d{8}T\d{6}-[0-9a-f]{8})\.parquet")
 EMPTY_PART = "part-0.parquet"
 JOURNAL = ".grounding-journal.json"
 _ADDED: dict[str, Any] = {"recorded_at": None, "notes": [], "stated_time": None, "time_rule": None}
+_PARTS = TUBES.field("parts")
 _READS, _THREADS = 4, 4
 Result = TypeVar("Result")
 
@@ -123,8 +124,8 @@ class OutputFolder:
 
         def open_twins(part: str) -> tuple[str, pa.Table, Part]:
             tubes = self.part("tubes", part)
-            # Earlier releases kept `content_hash` in `videos` alone.
-            lacking = [name for name in wanted if name not in tubes.columns]
+            # Earlier releases kept `content_hash` in `videos` alone, and had no `parts`.
+            lacking = [name for name in wanted if name not in (*tubes.columns, "parts")]
             return part, self.read_videos(part, ["video_id", *lacking, *of_video]), tubes
 
         chosen = self.committed_parts() if parts is None else parts
@@ -136,6 +137,8 @@ class OutputFolder:
                 places = pc.index_in(rows["video_id"], own["video_id"].combine_chunks())
                 for name in videos.column_names[1:]:
                     rows = rows.append_column(name, own[name].take(places))
+                if "parts" not in tubes.columns:
+                    rows = rows.append_column(_PARTS, pa.array([[]] * len(rows), _PARTS.type))
                 rows = rows.select([*wanted, *of_video])
                 yield part, rows.filter(pc.is_valid(places)) if places.null_count else rows
 

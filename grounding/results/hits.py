@@ -27,7 +27,8 @@ Hit = dict[str, Any]
 _OF_VIDEO = "duration_s width height fps frame_count notes recorded_at modified_ns".split()
 _KEYS = ("video_id", "query_id", "rank")
 _BEST_FIRST = [("score", "descending"), *((key, "ascending") for key in _KEYS)]
-_WITHOUT_BOXES = [name for name in TUBES.names if name != "boxes"]
+_BULKY = ("boxes", "parts")  # read only for the rows that are shown
+_WITHOUT_BOXES = [name for name in TUBES.names if name not in _BULKY]
 _NO_ROWS = pa.schema([*map(TUBES.field, _WITHOUT_BOXES), ("part", pa.string())]).empty_table()
 _GATHERED_ROWS = 16_384
 _MOST_RANKED = 10_000  # a larger limit is served by sorting on disk
@@ -121,7 +122,7 @@ def all_hits(folder: OutputFolder, wanted: HitFilter, limit: int | None) -> Iter
 
 
 def rows_without_boxes(folder: OutputFolder) -> Iterator[pa.Table]:
-    """Every committed row, in batches, with the `part` that holds it."""
+    """Every committed row, in batches, less its bulky columns. `part` names its file."""
     held, count = [], 0
     for part, rows in folder.tube_batches(_WITHOUT_BOXES):
         held.append(rows.append_column("part", pa.repeat(part, len(rows))))
@@ -138,9 +139,9 @@ def as_hits(folder: OutputFolder, rows: pa.Table) -> list[Hit]:
     by_part: dict[str, dict[tuple[Any, ...], Hit]] = defaultdict(dict)
     for hit in hits:
         by_part[hit.pop("part")][tuple(hit[key] for key in _KEYS)] = hit
-        hit |= {"boxes": [], **dict.fromkeys(_OF_VIDEO), "notes": []}
+        hit |= {"boxes": [], "parts": [], **dict.fromkeys(_OF_VIDEO), "notes": []}
     names = pa.array({hit["video_id"] for hit in hits}, VIDEOS.field("video_id").type)
-    for part, table in folder.tube_batches([*_KEYS, "boxes"], list(by_part), _OF_VIDEO, names):
+    for part, table in folder.tube_batches([*_KEYS, *_BULKY], list(by_part), _OF_VIDEO, names):
         for place, key in enumerate(_tuples(table, _KEYS)):
             if key in by_part[part]:
                 by_part[part][key].update(table.slice(place, 1).to_pylist()[0])

@@ -17,6 +17,7 @@ from grounding.errors import GroundingError
 from grounding.io.storage import printable
 from grounding.io.times import clock, wall_clock
 from grounding.results.clips import render_clip
+from grounding.results.evidence import shown_parts
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit, HitFilter, Ranking, as_hits, rows_without_boxes
 from grounding.results.locating import VideoLocator
@@ -64,6 +65,7 @@ def report_page(
     )
     environment.filters["clock"] = clock
     environment.filters["printable"] = printable
+    environment.filters["shown_parts"] = shown_parts
     environment.filters["wall_clock"] = wall_clock
     return environment.get_template("report.html.j2").render(
         name=printable(folder.location.name),

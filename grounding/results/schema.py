@@ -22,6 +22,7 @@ BOX = pa.struct(
         *((name, pa.float32()) for name in (*_CORNERS, "score")),
     ]
 )
+PART = pa.struct([("text", pa.string()), ("score", pa.float64())])
 TUBES = pa.schema(
     [
         ("video_id", pa.string()),
@@ -35,6 +36,7 @@ TUBES = pa.schema(
         ("end_s", pa.float64()),
         ("boxes", pa.list_(pa.field("element", BOX))),
         ("content_hash", pa.string()),
+        ("parts", pa.list_(pa.field("element", PART))),
     ]
 )
 VIDEOS = pa.schema(
@@ -133,6 +135,7 @@ def finished_rows(
                     "start_s": tube.start_s if tube else None,
                     "end_s": tube.end_s if tube else None,
                     "content_hash": content_hash or None,
+                    "parts": [part._asdict() for part in tube.parts] if tube else [],
                 }
             )
     table = pa.Table.from_pylist(rows, TUBES)

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 
+from grounding.results.evidence import parts_as_text, parts_of
 from grounding.results.hits import Hit
 from grounding.results.pictures import CORNERS, key_box
 from grounding.results.schema import TUBES
@@ -32,11 +33,13 @@ def as_json_lines(hits: Iterable[Hit]) -> Iterator[str]:
 
 def as_csv(hits: Iterable[Hit]) -> Iterator[str]:
     """A row for each tube, with its middle box. The mark in front tells Excel that it is UTF-8."""
-    yield "\ufeff" + csv_line([*_CSV_COLUMNS, *(f"box_{n}" for n in _KEY_BOX), *_WHERE_KNOWN])
+    corners = (f"box_{name}" for name in _KEY_BOX)
+    yield "\ufeff" + csv_line([*_CSV_COLUMNS, *corners, *_WHERE_KNOWN, "parts"])
     for hit in hits:
         box = key_box(hit) if hit["boxes"] else {}
         cells = [*map(hit.get, _CSV_COLUMNS), *map(box.get, _KEY_BOX)]
-        yield csv_line([*cells, hit["start_at"], " ".join(hit["notes"])])
+        cells += [hit["start_at"], " ".join(hit["notes"]), parts_as_text(parts_of(hit))]
+        yield csv_line(cells)
 
 
 def csv_line(cells: Iterable[object]) -> str:
