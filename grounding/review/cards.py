@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.labels.reading import Label, sentence_key
+from grounding.results.evidence import shown_parts
 from grounding.results.hits import Hit
 from grounding.review.marks import PageHit, mark_of
 from grounding.review.sources import IndexSource, KnownVideo, Search, Source
@@ -85,7 +86,7 @@ class Cards:
             # Labels that have no hash were named by their video's id.
             content_hash = self._verdicts[by_name].content_hash
             page_hit.verdict_id = by_name if content_hash in (None, hit["content_hash"]) else None
-        return self._card(page_hit, hit)
+        return self._card(page_hit, hit) | {"parts": list(map(asdict, shown_parts(hit)))}
 
     def _maker_of(self, hit: PageHit) -> Label | None:
         """The verdict that this right hit comes from."""
@@ -117,7 +118,7 @@ class Cards:
                 hit = PageHit(verdict_id=verdict.id, **place, **said)
                 if video_id in (None, video.id) and self._taken(hit).any():
                     facts: Card = asdict(video) | {"score": 0.0, "notes": [], "start_at": None}
-                    yield self._card(hit, facts)
+                    yield self._card(hit, facts) | {"parts": []}
 
     def _taken(self, hit: PageHit) -> NDArray[np.bool_]:
         """Which of its boxes are in the search's time and zone."""

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from grounding.query.examples import Like
 from grounding.results.folder import OutputFolder
 from grounding.review.sources import IndexSource, OutputSource
-from tests.builders import rows_of, write_output
+from tests.builders import rows_of, tube, write_output
 from tests.review.test_server import TOKEN, SquareSearcher, serving, square_video
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -182,3 +182,27 @@ def test_an_output_offers_its_sentences_and_keeps_text_as_text(visit, tmp_path):
     expect(page.locator(".said")).to_have_text(sentence)
     expect(page.locator(".card .problem")).to_have_text(re.compile(r"no longer there\.$"))
     expect(page.locator(".card").get_by_text("More like this")).to_be_hidden()
+
+
+@pytest.mark.parametrize("is_index", [True, False])
+def test_a_hit_shows_its_parts_as_text_with_the_weakest_marked(visit, video, tmp_path, is_index):
+    hostile = "<img src=x>" + "long " * 40
+    parts = [("a square", 0.98), ("white", None), (hostile, 0.0), ("a white square", 0.8)]
+    tubes = [tube(0, 5, 0.9, parts=parts), tube(5, 9, 0.6)]
+
+    class WithParts(SquareSearcher):
+        def _found(self, number, query):
+            return super()._found(number, query)._replace(tube=tubes[number])
+
+    output = write_output(tmp_path / "out", [rows_of("a.mp4", "a white square", tubes)])
+    source = WithParts(video, 2) if is_index else OutputSource(OutputFolder.of_job(output), [])
+    page = visit(source, "?q=a+white+square", width=375)
+    shown = ["a square 0.98", "white not judged", f"{hostile} 0.00", "whole sentence 0.80"]
+    expect(page.locator(".card .evidence li")).to_have_text(shown)
+    expect(page.locator(".card .weakest")).to_have_text([shown[2]])
+    expect(page.locator(".card .evidence").last).to_be_hidden()
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    page.locator(".card .picture").first.click()
+    expect(page.locator("#viewer .evidence li")).to_have_text(shown)
+    page.keyboard.press("y")
+    expect(page.locator("#count")).to_contain_text("1 right")

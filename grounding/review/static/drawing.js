@@ -40,6 +40,18 @@ export function showMark(holder, hit) {
   }
 }
 
+// How well each part of the sentence was seen. A chip is filled as far as its score.
+export function showEvidence(holder, { parts }) {
+  const chips = parts.map(({ text, score, is_weakest }) => {
+    const kind = score === null ? "unjudged" : is_weakest ? "weakest" : "";
+    const chip = element("li", kind, element("bdi", "", text), " ", element("span", "", score?.toFixed(2) ?? "not judged"));
+    chip.style.setProperty("--seen", `${100 * (score ?? 0)}%`);
+    chip.title = { unjudged: `${text}: this footage cannot show it`, weakest: `${text}: the weakest part` }[kind] ?? text;
+    return chip;
+  });
+  holder.querySelector(".evidence").replaceChildren(...chips);
+}
+
 export function boxAt(boxes, time) {
   const next = boxes.findIndex((box) => box[0] > time);
   if (next <= 0) return boxes.at(next).slice(1); // held at the first box, or the last

@@ -1,7 +1,7 @@
 // The cards. A picture is fetched when its card comes near the screen.
 
 import { get } from "./api.js";
-import { byId, drawBox, keyBox, scoreOf, showMark, showProblem, when } from "./drawing.js";
+import { byId, drawBox, keyBox, scoreOf, showEvidence, showMark, showProblem, when } from "./drawing.js";
 
 const PICTURES_AT_ONCE = 3; // a browser has six connections, and a mark must not wait for one
 
@@ -88,6 +88,7 @@ export class Grid {
     const card = this.#cards.get(hit);
     if (!card) return;
     showMark(card, hit);
+    showEvidence(card, hit);
     card.querySelector(".score").textContent = scoreOf(hit);
     card.querySelector(".doubt").hidden = !hit.isDoubtful || Boolean(hit.mark);
     card.querySelector(".when").textContent = when(hit);

@@ -152,14 +152,16 @@ export class Results {
   #rearrange({ hits, below, doubtful }) {
     const { settled, hits: shown } = this.grid;
     const scored = [...hits, ...below];
-    const scores = new Map(scored.map((hit) => [hit.id, hit.score]));
+    const withId = new Map(scored.map((hit) => [hit.id, hit]));
     [this.#isReranked, this.#doubtful] = [true, doubtful];
     for (const hit of shown) {
       const byMark = { right: 1, wrong: 0 }[hit.mark?.answer];
-      hit.score = byMark ?? scores.get(hit.id) ?? scored.find((other) => !other.mark && isSameMoment(hit, other))?.score;
+      const now = withId.get(hit.id) ?? scored.find((other) => !other.mark && isSameMoment(hit, other));
+      hit.score = byMark ?? now?.score;
+      if (now && !hit.mark) hit.parts = now.parts; // a marked card keeps its own, and so its height
     }
     const marked = shown.filter((hit) => hit.mark && !settled.includes(hit));
-    const rest = this.#unshown(hits, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score }));
+    const rest = this.#unshown(hits, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score, parts: hit.parts }));
     this.grid.replaceAfter(settled.length, [...new Set([...rest, ...marked])]);
   }
 

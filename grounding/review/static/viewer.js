@@ -1,6 +1,6 @@
 // One hit playing with its box, over a timeline of the other hits in its video.
 
-import { boxAt, byId, clock, drawBox, element, keyBox, scoreOf, showMark, showProblem, spanOf, toast, when } from "./drawing.js";
+import { boxAt, byId, clock, drawBox, element, keyBox, scoreOf, showEvidence, showMark, showProblem, spanOf, toast, when } from "./drawing.js";
 import { Playback } from "./playback.js";
 
 export class Viewer {
@@ -56,6 +56,7 @@ export class Viewer {
     byId("viewer-facts").textContent = `${hit.video_id} · ${when(hit)} · score ${scoreOf(hit)}`;
     byId("length").textContent = clock(hit.duration_s);
     showMark(byId("viewer"), hit);
+    showEvidence(byId("viewer"), hit);
     const [min, max] = this.#loop();
     Object.assign(byId("seek"), { min, max });
     place(byId("span"), spanOf(hit), [min, max]);
