@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from grounding.errors import InputError
 from grounding.geometry import Floats
 from grounding.index.catalogue import CatalogueVideo
 from grounding.io.memory import release_free_memory
@@ -121,13 +122,36 @@ class SearchState:
         release_free_memory()  # or else each search's scratch arrays add to the next one's
         return Findings([candidate.found for candidate in best], is_complete)
 
+    def hits_in(
+        self, video: CatalogueVideo, near_s: float | None = None
+    ) -> tuple[list[Tube], JudgedHits]:
+        """Its hits, found or not, and the verdicts that have shaped them.
+
+        Every window is grounded, or with `near_s` the one that has that time furthest inside it.
+        """
+        places = self._retriever.stage.windows
+        windows = list(self._retriever.stage.windows_of[video.summary])
+        if near_s is not None:
+            depths_s = [min(near_s - places[n].start_s, places[n].end_s - near_s) for n in windows]
+            windows = [windows[int(np.argmax(depths_s))]]
+        judged = self._judged.get(video.content_hash, JudgedHits())
+        hits = self._answer(windows, judged).hits()
+        if not self._unreadable.isdisjoint(windows):
+            self._unreadable.clear()
+            raise InputError(f"the index has lost part of {video.id}, which may hold its best hit.")
+        return hits, judged
+
+    def _answer(self, windows: Iterable[int], judged: JudgedHits) -> Answer:
+        answer = Answer(VideoQuery(judged=judged), self._limits)
+        for window in sorted(windows):
+            answer.add(self._tubes(window, judged), self._retriever.next_start_s(window))
+        return answer
+
     def _candidates(self, summary: str, opened: set[int], filters: Filters) -> Iterator[_Candidate]:
         """A video's found hits, as a job would give them if it had only these windows."""
         copies, query = self._retriever.copies[summary], self._query
         judged = self._judged.get(copies[0].content_hash, JudgedHits())
-        answer = Answer(VideoQuery(judged=judged), self._limits)
-        for window in sorted(opened):
-            answer.add(self._tubes(window, judged), self._retriever.next_start_s(window))
+        answer = self._answer(opened, judged)
         hits, tubes = answer.hits(), answer.tubes()
         shown: set[tuple[str, int]] = set()  # a video with several paths gives each hit once
         for video in filter(filters.takes, copies):

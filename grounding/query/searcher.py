@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property, lru_cache, partial
 from typing import Literal
 
@@ -19,7 +20,8 @@ from grounding.errors import InputError
 from grounding.index.catalogue import CatalogueVideo, catalogue_of, catalogues_in
 from grounding.index.entries import DamagedEntryError
 from grounding.index.hashes import StoredHashes
-from grounding.io.storage import Location
+from grounding.io.excerpts import excerpt
+from grounding.io.storage import Location, printable
 from grounding.io.times import clock
 from grounding.labels.matching import VideoMatcher
 from grounding.query.examples import ExampleQuery, Like
@@ -36,6 +38,8 @@ from grounding.query.sentences import SentenceQuery
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
+from grounding.stgrn.tubes.judged import JudgedHits
+from grounding.stgrn.tubes.values import Tube
 from grounding.video.content import holds_content, is_same_content
 
 SentenceOrExample = str | Like | Image.Image
@@ -90,13 +94,25 @@ class Searcher:
     def verdicts(self, corrections: CorrectionFiles | None = None) -> Verdicts:
         """As the files have them now. By default, the searcher's own files."""
         with self._lock:
-            videos = self.videos()
-            if self._matcher is None or self._matcher[0] is not videos:
-                # A video that has been indexed at two places answers to both.
-                listed = [*videos.values(), *self._catalogue.videos.values()]
-                advice = "it must be in the index: run `grounding index` on it"
-                self._matcher = videos, VideoMatcher(catalogued(self._index, listed), advice=advice)
-            return (corrections or self._corrections).verdicts(self._matcher[1])
+            return (corrections or self._corrections).verdicts(self._video_matcher())
+
+    def video_named(self, name: str) -> CatalogueVideo:
+        """By its id, its path, or the end of its path, as a label names it."""
+        with self._lock:
+            videos, named = self.videos(), self._video_matcher().matches(printable(name))
+        ids, shown = sorted({video.id for video in named}), excerpt(name)
+        if len(ids) > 1:
+            raise InputError(
+                f'{len(ids):,} indexed videos are named "{shown}", such as "{ids[0]}" and '
+                f'"{ids[1]}". Give the id or the full path of one.'
+            )
+        if not ids:
+            near = get_close_matches(name, videos, 1) or list(videos)[:1]
+            hint = "".join(f' Its ids are like "{video_id}".' for video_id in near)
+            raise InputError(f'the index has no video "{shown}".{hint}')
+        if ids[0] not in videos:
+            raise InputError(f'"{ids[0]}" cannot be searched: {"; ".join(self.gaps())}.')
+        return videos[ids[0]]
 
     def videos(self) -> Mapping[str, CatalogueVideo]:
         """Return the indexed videos, keyed by their ids."""
@@ -151,6 +167,23 @@ class Searcher:
                 "limit searches more"
             )
         return findings.tubes
+
+    def hits_in(
+        self, sentence: str, video: CatalogueVideo, limits: TubeLimits, near_s: float | None = None
+    ) -> tuple[list[Tube], JudgedHits]:
+        """As `SearchState.hits_in`: one video is grounded, however unlikely it seems."""
+        with self._lock:
+            verdicts = self._verdicts_on(sentence, self._corrections)
+            return self._state(sentence, limits, False, verdicts).hits_in(video, near_s)
+
+    def _video_matcher(self) -> VideoMatcher[IndexedVideo]:
+        videos = self.videos()
+        if self._matcher is None or self._matcher[0] is not videos:
+            # A video that has been indexed at two places answers to both.
+            listed = [*videos.values(), *self._catalogue.videos.values()]
+            advice = "it must be in the index: run `grounding index` on it"
+            self._matcher = videos, VideoMatcher(catalogued(self._index, listed), advice=advice)
+        return self._matcher[1]
 
     def _verdicts_on(self, query: str | Like, corrections: CorrectionFiles) -> _SentenceVerdicts:
         if isinstance(query, Like) or not corrections:

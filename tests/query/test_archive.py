@@ -11,14 +11,17 @@ from PIL import Image
 
 import grounding
 from benchmarks.search import multiply
+from grounding.bundles.default import no_display
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import Preset
 from grounding.index.catalogue import CatalogueVideo, catalogue_of
 from grounding.index.segments import Segment, SegmentStore
 from grounding.index.summaries import summarise
 from grounding.language.reading import read_sentence
+from grounding.query.examining import examine
 from grounding.query.models import stored_index
 from grounding.query.path import answer_in_process
+from grounding.query.searcher import Searcher
 from grounding.regions import Regions
 from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.tubes.joining import TubeLimits
@@ -107,6 +110,7 @@ def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(bundle, models, 
     catalogue_of(long).add([video], [summarise(video.summary, long.find("long").chunks())])
 
     archive, limits, crossings = grounding.Archive(tmp_path), TubeLimits(None), 0
+    searcher = Searcher(str(tmp_path), None, no_display)
     for sentence in (SUIT, "a person", "a bicycle", "a car"):
         encoded = encode_sentences([read_sentence(sentence)], load_text_encoders(bundle))
         (tubes,) = answer_in_process([Regions.join(parts)], encoded, models.grounder, limits)
@@ -121,7 +125,15 @@ def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(bundle, models, 
                 (h["start_s"], h["end_s"], h["score"], len(h["boxes"])) for h in hits
             ] == expected[:limit]
         crossings += sum(start < 128 * n < end for start, end, *_ in expected for n in (1, 2, 3))
+        for start_s, end_s, score, _ in expected[:1]:  # `explain` tells of the same hit
+            for at_s in (None, start_s, end_s - 0.1):
+                best = examine(searcher, sentence, video, at_s, 0.5).tube
+                assert (best.start_s, best.end_s, best.score) == (start_s, end_s, score)
     assert crossings > 0
+    for at_s in (0, 140, 300, 480):
+        miss = examine(searcher, "an elephant", video, at_s, 0.5)
+        assert not miss.is_found
+        assert miss.tube.start_s <= at_s <= miss.tube.end_s
     every = archive.search("a car", limit=100, top_k="all").to_pylist()
     early = archive.search("a car", limit=100, top_k="all", until=date(2024, 5, 1))
     late = archive.search("a car", limit=100, top_k="all", since="2024-05-02T01:58:41+02:00")
