@@ -174,7 +174,9 @@ class Searcher:
         """As `SearchState.hits_in`: one video is grounded, however unlikely it seems."""
         with self._lock:
             verdicts = self._verdicts_on(sentence, self._corrections)
-            return self._state(sentence, limits, False, verdicts).hits_in(video, near_s)
+            state = self._state(sentence, limits, False, verdicts)
+            self._retriever.refresh()
+            return state.hits_in(video, near_s)
 
     def _video_matcher(self) -> VideoMatcher[IndexedVideo]:
         videos = self.videos()

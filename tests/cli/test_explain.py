@@ -77,7 +77,7 @@ def test_a_hit_and_a_miss_both_have_the_jobs_score(explain, archive, row):
         assert f"from 0:{row['start_s']:04.1f} to 0:{row['end_s']:04.1f}" in printed
 
 
-def test_it_needs_no_video_ray_or_pytorch_and_plain_explain_loads_no_index(explain):
+def test_it_needs_no_ray_or_pytorch_and_plain_explain_loads_no_index(explain):
     def imported(printed):
         return {line.rpartition("|")[2].strip() for line in printed.splitlines()}
 
