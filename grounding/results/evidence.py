@@ -25,9 +25,10 @@ def unjudged(parts: Sequence[PartScore]) -> list[str]:
 
 
 def weakest(parts: Sequence[PartScore]) -> PartScore | None:
-    """The first with the lowest score. None unless there are two scores to compare."""
+    """The first with the lowest score. None unless the scores differ as they are shown."""
     judged = [part for part in parts if part.score is not None]
-    return min(judged, key=lambda part: part.score or 0.0) if len(judged) > 1 else None
+    shown = {f"{part.score:.2f}" for part in judged}
+    return min(judged, key=lambda part: part.score or 0.0) if len(shown) > 1 else None
 
 
 def shown_parts(hit: Mapping[str, Any]) -> list[ShownPart]:

@@ -69,9 +69,9 @@ def test_the_report_shows_the_parts_as_text(output, tmp_path):
 
 @pytest.mark.parametrize(
     ("scores", "expected"),
-    [([0.2], []), ([None, 0.2], []), ([0.5, None, 0.0], [2]), ([0.9, 0.3, 0.3], [1])],
+    [([0.998, 0.999], []), ([None, 0.2], []), ([0.5, None, 0.0], [2]), ([0.9, 0.3, 0.3], [1])],
 )
-def test_one_part_is_the_weakest_if_two_were_judged(scores, expected):
+def test_one_part_is_the_weakest_if_the_scores_differ(scores, expected):
     hit = {"sentence": "a cat", "parts": [{"text": "a", "score": score} for score in scores]}
     assert [n for n, part in enumerate(shown_parts(hit)) if part.is_weakest] == expected
 
