@@ -2,6 +2,8 @@
 
 Temporal edges give every region a partner, even after its object has left. Tracks are one to one
 and end when the object does, so evidence can be pooled along them and spans can end with them.
+A track also ends where a look-alike would continue it about as well: in a crowd, a guess joins two
+people, and the boxes drawn between them show neither.
 """
 
 from dataclasses import dataclass
@@ -9,14 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.geometry import Floats, area, centre, size
+from grounding.geometry import Floats, area, centre, iou, size
 from grounding.regions import Regions
 
-_LONGEST_GAP_S = 1.7  # a track that is unseen for longer has ended
+LONGEST_GAP_S = 1.7  # a track that is unseen for longer has ended
 _MEMORY = 0.6  # the weight of a track's past appearance against each new sighting's
 _FIRST_DRIFT = 0.7  # of a track's first move, which is its least sure, expected to go on
 _LEAST_SCALE = 0.1  # picture heights added to a box's size, so that a tiny one may still move
 _CAMERA_WITNESSES = 3  # the easy matches that it takes to measure the camera's move
+_RIVAL_IOU = 0.1  # boxes that overlap more may show one object, so neither is the other's rival
+_IN_PLACE_IOU = 0.5  # with a track's last box, to need no lead; lower swaps people who pass by
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,11 @@ class TrackCosts:
     # A region that looks more like the track than any other does, by this margin, pays this share.
     clear_margin: float = 0.4
     clear_share: float = 0.7
+    # A link must cost less than its best rival, by a lead that grows with its distance. Higher
+    # leads swap fewer people in a crowd and cut their tracks shorter: see `benchmarks.tracking`.
+    lead: float = 1.0  # for each box size away from where the track was expected
+    gap_lead: float = 6.0  # added to that for each second that the track was unseen
+    lead_slack: float = 0.3  # taken off, so that a box near where it was expected needs no lead
 
 
 _COSTS = TrackCosts()
@@ -96,7 +105,7 @@ def track_regions(regions: Regions) -> Tracks:
     for frame in range(frames):
         new = np.arange(frame * count, (frame + 1) * count)
         step_s = regions.times_s[frame] - regions.times_s[max(frame - 1, 0)]
-        live = live[regions.times_s[frame] - times_s[live] <= max(_LONGEST_GAP_S, step_s)]
+        live = live[regions.times_s[frame] - times_s[live] <= max(LONGEST_GAP_S, step_s)]
         if regions.cuts[frame] or not len(live):
             live = new
             continue
@@ -117,6 +126,12 @@ def track_regions(regions: Regions) -> Tracks:
         costs[unlike < np.sort(unlike, 1)[:, 1:2] - _COSTS.clear_margin] *= _COSTS.clear_share
         rows, columns = linear_sum_assignment(np.minimum(costs, _COSTS.limit))
         kept = costs[rows, columns] < _COSTS.limit
+        rows, columns = rows[kept], columns[kept]
+        rate = _COSTS.lead + _COSTS.gap_lead * (gaps_s[rows, 0] - step_s)
+        leads = rate * distance[rows, columns] - _COSTS.lead_slack
+        far = (leads > 0) & (iou(boxes[live[rows]], boxes[new[columns]]) < _IN_PLACE_IOU)
+        bars = np.where(far, np.minimum(costs[rows, columns] + leads, _COSTS.limit), -np.inf)
+        kept = ~_contested(costs, (rows, columns), bars, boxes[live], boxes[new])
         rows, columns = rows[kept], columns[kept]
         old, now = live[rows], new[columns]
 
@@ -141,6 +156,26 @@ def track_regions(regions: Regions) -> Tracks:
         before.reshape(shape),
         after.reshape(shape),
     )
+
+
+def _contested(
+    costs: Floats,
+    links: tuple[NDArray[np.int64], NDArray[np.int64]],
+    bars: Floats,
+    track_boxes: Floats,
+    region_boxes: Floats,
+) -> NDArray[np.bool_]:
+    """Which links, as rows and columns of the [live, K] costs, have a rival below their bar.
+
+    A rival has the same track or the same region, and another object at its other end.
+    """
+    rows, columns = links
+    cheap = np.concatenate([costs[rows], costs.T[columns]], 1) < bars[:, None]  # [links, K + live]
+    link, rival = np.nonzero(cheap)
+    count, boxes = len(region_boxes), np.concatenate([region_boxes, track_boxes])
+    own = np.where(rival < count, columns[link], count + rows[link])
+    apart = (own != rival) & (iou(boxes[own], boxes[rival]) < _RIVAL_IOU)
+    return np.bincount(link[apart], minlength=len(rows)) > 0
 
 
 def _camera_shift(unlike: Floats, offsets: Floats, recent: NDArray[np.bool_]) -> Floats:

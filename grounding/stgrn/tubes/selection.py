@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from grounding.geometry import Floats, interpolate, iou, pairwise_iou, share_inside, sigmoid
 from grounding.regions import Regions
 from grounding.stgrn.graph.linking import Graph
+from grounding.stgrn.graph.tracks import LONGEST_GAP_S
 from grounding.stgrn.tubes.paths import Indices, best_path, greedy_path
 from grounding.stgrn.tubes.spans import distinct_spans, gainful_runs
 from grounding.stgrn.tubes.values import Scores, Tube
@@ -108,15 +109,28 @@ class Selector:
             kept = recordings == np.bincount(recordings, inside[frames - start, path]).argmax()
             return Pick(frames[kept], path[kept], int(frames[kept][0]), int(frames[kept][-1]) + 1)
         along, ids = inside[frames - start, path], self._ids[frames, path]
-        own = (ids == np.bincount(ids, np.maximum(along, 0)).argmax()) & (along > 0)
-        shots = np.cumsum(self._regions.cuts[frames])
-        # Another track may carry on where the object's own has broken, if it is in the same place.
-        boxes, typical = self._regions.boxes_xyxy[frames, path], np.median(along[own])
-        expected = interpolate(frames, frames[own], boxes[own])
-        seen = own | ((along > _WEAK * typical) & (iou(boxes, expected) > _CARRY_ON_IOU))
-        seen &= shots == shots[own][0]
-        low, high = np.flatnonzero(seen)[[0, -1]]
-        return Pick(frames[seen], path[seen], start + int(low), start + int(high) + 1)
+        track = np.bincount(ids, np.maximum(along, 0)).argmax()
+        own, boxes = (ids == track) & (along > 0), self._regions.boxes_xyxy
+        # Another track may carry on where the object's own has broken, if it is in the same place
+        # and was never seen somewhere else at the same time.
+        life, slots = np.nonzero(self._ids == track)
+        apart = iou(boxes[life], boxes[life, slots, None]) < _CARRY_ON_IOU
+        expected = interpolate(frames, life, boxes[life, slots])
+        seen = own | (
+            (along > _WEAK * np.median(along[own]))
+            & (iou(boxes[frames, path], expected) > _CARRY_ON_IOU)
+            & ~np.isin(ids, self._ids[life][apart])
+        )
+        # Where the path strays to a look-alike for a while, the track still has the object.
+        on_track = (self._ids[frames] == track) & (inside > 0)
+        strayed = ~seen & on_track.any(1) & (frames > frames[seen][0]) & (frames < frames[seen][-1])
+        path, kept = np.where(strayed, on_track.argmax(1), path), np.flatnonzero(seen | strayed)
+        # A tube bridges no more than a track would: neither a cut nor a long absence.
+        shots = np.cumsum(self._regions.cuts[frames])[kept]
+        lost = (np.diff(self._regions.times_s[frames[kept]]) > LONGEST_GAP_S) & (np.diff(kept) > 1)
+        runs = np.cumsum(np.append(False, lost | (np.diff(shots) > 0)))
+        kept = kept[runs == np.bincount(runs, (along * own)[kept]).argmax()]
+        return Pick(frames[kept], path[kept], start + int(kept[0]), start + int(kept[-1]) + 1)
 
     def _retime(self, values: Floats, pick: Pick) -> tuple[int, int]:
         """The run of high scores along the picked object's track, leaning to the clip's ends."""

@@ -2,6 +2,7 @@ import tracemalloc
 from itertools import product
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,6 +45,50 @@ def test_tracks_survive_crossing_and_a_miss_and_end_at_a_cut():
     ids = track_regions(regions).ids
     assert len(set(ids[seen[seen < 15], 0])) == len(set(ids[:15, 1])) == 1
     assert len({ids[0, 0], ids[0, 1], ids[15, 0], ids[15, 1]}) == 4
+
+
+def person_at(x):
+    return np.multiply.outer(x, (1, 0, 1, 0)) + np.array([0, 0.4, 0.06, 0.6])
+
+
+@pytest.mark.parametrize("missed", [0, 1, 3])
+def test_a_track_ends_where_either_of_two_look_alikes_could_continue_it(missed):
+    regions, later = random_regions(10), slice(4 + missed, None)
+    put(regions, 0, "man", 0, slice(4), person_at(0.5))
+    put(regions, 1, "man", 0, later, person_at(0.37))
+    put(regions, 2, "man", 0, later, person_at(0.64))
+    ids = track_regions(regions).ids
+    assert len({*ids[:4, 0], *ids[later, 1], *ids[later, 2]}) == 3
+
+
+def test_a_newcomer_is_given_to_neither_of_two_look_alikes_who_have_gone():
+    regions = random_regions(10)
+    put(regions, 0, "man", 0, slice(4), person_at(0.37))
+    put(regions, 1, "man", 0, slice(4), person_at(0.64))
+    put(regions, 2, "man", 0, slice(5, None), person_at(0.5))
+    ids = track_regions(regions).ids
+    assert len({*ids[:4, 0], *ids[:4, 1], *ids[5:, 2]}) == 3
+
+
+@pytest.mark.parametrize("missed", [0, 1, 3])
+def test_a_lone_person_stays_one_track_through_a_dash_and_a_second_box(missed):
+    regions, later = random_regions(10), slice(4 + missed, None)
+    put(regions, 0, "man", 0, slice(4), person_at(0.5))
+    put(regions, 0, "man", 0, later, person_at(0.37))
+    put(regions, 1, "man", 0, later, person_at(0.36))
+    ids = track_regions(regions).ids
+    assert len({*ids[:4, 0], *ids[later, 0]}) == 1
+
+
+def test_look_alikes_who_walk_abreast_keep_their_tracks_through_a_miss():
+    regions, seen = random_regions(12, count=8), np.delete(np.arange(12), 6)
+    # The background stays still, or their walk would be taken for the camera's move.
+    regions.boxes_xyxy[:, 3:] = regions.boxes_xyxy[0, 3:]
+    regions.embeddings[:, 3:] = regions.embeddings[0, 3:]
+    for slot in range(3):
+        put(regions, slot, "man", 0, seen, person_at(0.1 * slot + 0.03 * seen))
+    ids = track_regions(regions).ids[seen, :3]
+    assert (ids == ids[0]).all()
 
 
 ranges = st.tuples(st.floats(0, 30), st.floats(0.01, 40)).map(lambda r: (r[0], r[0] + r[1]))
