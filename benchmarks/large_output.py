@@ -81,6 +81,7 @@ def _tubes(videos: pa.Table, rng: np.random.Generator) -> pa.Table:
         np.ones(count),
         pa.ListArray.from_arrays(offsets, boxes, TUBES.field("boxes").type),
         videos["content_hash"].take(of_video),
+        pa.array([[]] * count, TUBES.field("parts").type),
     ]
     return pa.table(columns, schema=TUBES)
 

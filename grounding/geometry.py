@@ -61,6 +61,12 @@ def sigmoid(logits: Floats) -> Floats:
         return np.asarray(1 / (1 + np.exp(-logits)))
 
 
+def logit(probabilities: Floats) -> Floats:
+    """Finite even for 0 and 1."""
+    held = np.clip(probabilities.astype(np.float64), 1e-30, 1 - 1e-9)
+    return np.asarray(np.log(held / (1 - held)))
+
+
 def at_least(floor: float, shares: Floats) -> Floats:
     """Values from 0 to 1, squeezed to run from `floor` to 1."""
     return floor + (1 - floor) * shares

@@ -1,8 +1,10 @@
 """Train and score STGRN's ablations and the papers' baselines, and print the tables.
 
-    python -m benchmarks.paper_tables [--quick] [--data CONFIG.yaml [--i3d FOLDER]] [-o FOLDER]
+    python -m benchmarks.paper_tables --sets FOLDER [--work FOLDER] [--quick] [-o FOLDER]
+    python -m benchmarks.paper_tables --data CONFIG.yaml [--i3d FOLDER] [--quick] [-o FOLDER]
 
-Without --data, narrow networks learn from short simulated scenes. Running again resumes.
+With --sets, narrow networks learn from the default model's joined and tiled scenes. Running again
+resumes.
 """
 
 import argparse
@@ -13,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.paper_tables.data import labelled, simulated
+from benchmarks.paper_tables.data import joined, labelled
 from benchmarks.paper_tables.methods import METHODS
 from benchmarks.paper_tables.printing import lines
 from benchmarks.paper_tables.published import TABLES
@@ -24,7 +26,10 @@ from grounding.errors import GroundingError
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="a training config, such as configs/paper.yaml")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--sets", type=Path, help="the sets that the default model is trained on")
+    source.add_argument("--data", help="a training config, such as configs/paper.yaml")
+    parser.add_argument("--work", type=Path, default=Path("out/default-model"), help="their index")
     parser.add_argument("--i3d", type=Path, help="motion features for the supplement's methods")
     parser.add_argument("--quick", action="store_true", help="only check that every method runs")
     parser.add_argument("--workers", type=int, help="default: one a core, or one with --data")
@@ -32,12 +37,12 @@ def main() -> None:
     given, cores = parser.parse_args(), min(os.cpu_count() or 1, 8)
     if given.i3d and not given.data:
         parser.error("--i3d needs --data")
-    kind = ("labelled" if given.data else "simulated") + ("-quick" if given.quick else "")
+    kind = ("labelled" if given.data else "joined") + ("-quick" if given.quick else "")
     folder = given.output or Path("out/paper-tables", kind)
     if given.data:
         data = labelled(given.data, folder, given.i3d, quick=given.quick)
     else:
-        data = simulated(folder, quick=given.quick)
+        data = joined(given.sets, given.work, folder, quick=given.quick)
     workers = given.workers or (1 if given.data else cores)
     first = [name for name in METHODS if name not in PARTNERS]
     spawn, threads = multiprocessing.get_context("spawn"), max(cores // workers, 1)
@@ -45,7 +50,7 @@ def main() -> None:
         for names in (first, [*PARTNERS, "trivial", "trivial-supplement"]):
             list(pool.map(partial(work, folder), names))
     if not given.data:
-        print("Simulated scenes: these figures cannot be compared with the published ones.\n")
+        print("Joined and tiled clips: these figures cannot be compared with the published ones.\n")
     if given.quick:
         print("A quick run: the networks have hardly been trained.\n")
     results = cache(partial(stored, folder))

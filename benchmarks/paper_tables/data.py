@@ -1,12 +1,14 @@
-"""The scenes that all methods share: short simulated ones, or labelled video."""
+"""The scenes that all methods share: joined and tiled action clips, or other labelled video."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.default_model.cases import FOLDS
+from benchmarks.default_model.corpus import Corpus as TrainingCorpus
+from benchmarks.default_model.scenes import JoinedScenes, Shots
 from grounding.bundles.default import default_recipe
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
@@ -15,7 +17,7 @@ from grounding.errors import InputError
 from grounding.language.values import Token
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
-from grounding.training.config import Schedule, TrainingConfig, read_config
+from grounding.training.config import RegionSource, Schedule, Simulated, TrainingConfig, read_config
 from grounding.training.examples import Scene
 from grounding.training.export.request import cached_export
 from grounding.training.footage import LabelledScenes
@@ -26,14 +28,15 @@ from grounding.training.simulator.detector import DIMENSIONS
 from grounding.training.sources import simulator
 
 PROPOSALS = 30  # a frame, in the supplement
-_REGIONS = 8
+_REGIONS, _STEPS = 8, 600
+_PER_REGION = ("boxes_xyxy", "embeddings", "logit_gain", "logit_bias", "kinds", "colours")
 _SECONDS = (4.0, 7.0)
 _NARROW = ModelConfig(
     evidence=False,
     width=24,
     frame_width=32,
     word_width=24,
-    clip_widths=(2, 3, 5, 7, 10, 13, 17, 22),
+    clip_widths=(1, 2, 3, 4, 5, 7),
 )
 
 
@@ -46,52 +49,66 @@ class Data:
     appearance: int
 
 
-class _Kept(Sequence[Scene]):
-    """Each scene is simulated once in a process, however many networks learn from it."""
+class _Thinned(Sequence[Scene]):
+    """With each frame's strongest regions alone, and no views, which these methods do not read."""
 
-    def __init__(self, scenes: Sequence[Scene]) -> None:
-        self._scenes, self._made = scenes, dict[int, Scene]()
+    def __init__(self, scenes: Sequence[Scene], regions: int) -> None:
+        self._scenes, self._regions = scenes, regions
 
     def __len__(self) -> int:
         return len(self._scenes)
 
-    def __getitem__(self, index: int) -> Scene:
-        if index not in self._made:
-            self._made[index] = self._scenes[index]
-        return self._made[index]
+    def __getitem__(self, index: int) -> Scene:  # type: ignore[override]
+        scene = self._scenes[index]
+        regions = scene.regions
+        strongest = np.argsort(-regions.objectness, 1)[:, : self._regions]
+        kept = np.arange(len(regions))[:, None], strongest
+        arrays = {name: getattr(regions, name)[kept] for name in _PER_REGION}
+        return replace(scene, regions=replace(regions, **arrays, views=None))
 
 
-def simulated(folder: Path, *, quick: bool) -> tuple[Data, Data]:
-    """For the paper, and for the supplement. Test scenes have other seeds, and known wordings."""
-    steps, counts = (20, (40, 8, 16)) if quick else (1600, (2400, 60, 400))
+def joined(sets: Path, work: Path, folder: Path, *, quick: bool) -> tuple[Data, Data]:
+    """For the paper, and for the supplement. Test scenes are of other films."""
+    steps, counts = (20, (40, 8, 16)) if quick else (_STEPS, (4 * _STEPS, 30, 250))
     schedule = Schedule(
         steps=steps,
         relation_steps=steps // 12,
-        validate_every=steps // 2,
+        validate_every=steps,
         workers=0,
         learning_rate=0.006,
         loss=LossWeights(),
     )
-    config = TrainingConfig(output=str(folder), model=_NARROW, schedule=schedule)
-    assert config.simulated
-    make = partial(
-        simulator(config, config.simulated, region_provider(config)),
-        false_share=0,
-        seconds=_SECONDS,
+    corpus = TrainingCorpus(sets, work)
+    source = RegionSource(index=corpus.index)
+    config = TrainingConfig(output=str(folder), model=_NARROW, schedule=schedule, regions=source)
+    seen, unseen = Shots.of(corpus, range(1, FOLDS)), Shots.of(corpus, [0])
+    words = {t.lemma: t for sentence in seen.encoded.values() for t in sentence.parse.tokens}
+    _, most, width = seen.single[0].regions.embeddings.shape
+    simulate = simulator(config, Simulated(), region_provider(config))
+    simulated = simulate(
+        count=4 * schedule.relation_steps, seed=0, sentences=0, regions=_REGIONS, seconds=_SECONDS
     )
-    said = (
-        example.encoded.parse for scene in make(count=200, seed=0) for example in scene.examples
-    )
-    words = {token.lemma: token for parse in said for token in parse.tokens}
+    related = [_widened(scene, width, seed) for seed, scene in enumerate(simulated)]
 
     def data(regions: int) -> Data:
         train, validation, test = (
-            _Kept(make(count=count, seed=seed, regions=regions))
-            for seed, count in enumerate(counts)
+            _Thinned(JoinedScenes(shots, count=count, seed=seed), regions)
+            for seed, (shots, count) in enumerate(zip((seen, seen, unseen), counts, strict=True))
         )
-        return Data(config, TrainingData(train, train, validation), test, words, DIMENSIONS)
+        return Data(config, TrainingData(train, related, validation), test, words, width)
 
-    return data(_REGIONS), data(PROPOSALS)
+    return data(_REGIONS), data(most)
+
+
+def _widened(scene: Scene, width: int, seed: int) -> Scene:
+    """The sets label no relations, so simulation teaches those, with looks that mean nothing."""
+    regions = scene.regions
+    mix = np.random.default_rng(seed).normal(0, width**-0.5, (DIMENSIONS, width))
+    looks = {
+        name: (getattr(regions, name) @ mix).astype(np.float16)
+        for name in ("embeddings", "frame_features")
+    }
+    return replace(scene, regions=replace(regions, **looks, views=None))
 
 
 def labelled(file: str, folder: Path, motion: Path | None, *, quick: bool) -> tuple[Data, Data]:

@@ -101,7 +101,7 @@ class Job:
             self._engines, self._decoders = earlier.get("engines", {}), earlier.get("decoders", {})
             if earlier_model and plan.kept:
                 log.warning(
-                    "%d videos were answered by an earlier release's model or calibration, whose "
+                    "%d videos were answered by an earlier release's model, whose "
                     "scores may be on another scale. They keep their rows. To redo them, "
                     "run the job with a new output folder",
                     len(plan.kept),

@@ -162,13 +162,16 @@ WORN_ON = {
     }.items()
     for noun in nouns.split()
 }
-PLACES = words("""
+PARTS_OF_A_PICTURE = words("""
+    background foreground distance scene picture frame video image clip view edge side left right
+    middle centre center corner
+""")
+PLACES = PARTS_OF_A_PICTURE | words("""
     room home house kitchen bedroom bathroom office hall hallway corridor warehouse shop store
     restaurant street road sidewalk pavement highway roundabout park playground yard garden field
     court pitch stadium gym stage beach sea ocean river lake pool forest woods grass lawn snow
-    sand ground floor sky air mountain hill farm zoo city town square background foreground distance
-    scene picture frame video image clip view edge side left right middle centre center corner day
-    night contest competition party match game outdoor indoor outside inside
+    sand ground floor sky air mountain hill farm zoo city town square day night
+    contest competition party match game outdoor indoor outside inside
 """)
 # The least number of things that a word asks for. After one of these, "of" leads to the thing.
 QUANTITIES = {

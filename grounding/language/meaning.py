@@ -73,11 +73,16 @@ _PREPOSITION_LAYOUTS = _by_word(
 )
 _MOVING = words("""
     walk run jog race move go come jump leap hop fly cycle skate ski surf gallop crawl
-    roll slide chase cross pass overtake dance spin twirl swim enter exit
+    roll slide chase cross pass overtake dance spin twirl swim enter exit arrive depart reverse
 """)
 _STARTS = words("grab grasp catch pick take lift raise board")
 _ENDS = words("release throw toss drop put")
 _STILL = words("stand sit lie sleep wait park stop rest kneel")
+# Not "walking" or "running", which also name sticks and shoes.
+MOTION_OF_ADJECTIVE = {
+    **dict.fromkeys(words("moving passing speeding approaching arriving reversing"), Motion.MOVING),
+    **dict.fromkeys(words("parked stationary stopped motionless"), Motion.STILL),
+}
 
 # The kinds of thing that "what" is likeliest to be, as the lower or the handled side of a layout.
 _LIKELY_OBJECTS = {
@@ -140,8 +145,14 @@ def _phase(relation: tuple[str, ...]) -> Phase:
 def _motion(parse: Parse) -> Motion:
     if not parse.target_is_subject:
         return Motion.ANY
+    for word in parse.target.text.split()[:-1] if parse.target else ():
+        if word in MOTION_OF_ADJECTIVE:
+            return MOTION_OF_ADJECTIVE[word]
+    # A driver keeps still in the car, and whoever sits down does not.
+    travel = _MOVING if parse.target and parse.target.is_person else _MOVING | {"drive"}
+    still = frozenset() if {"up", "down"} & set(parse.relation) else _STILL
     verbs = [i for i, token in enumerate(parse.tokens) if token.is_verb]
-    own = [i for i in verbs if parse.tokens[i].lemma in (_MOVING | _STILL) & set(parse.relation)]
+    own = [i for i in verbs if parse.tokens[i].lemma in (travel | still) & set(parse.relation)]
     if not own:
         return Motion.ANY
     if parse.tokens[own[0]].lemma in _STILL:

@@ -13,12 +13,10 @@ from grounding.errors import InputError
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence.calibration import calibration_hash
+from grounding.stgrn.evidence.scorer import scorers_hash
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
-
-_UNNAMED_CALIBRATION = "d0ac392d04d7"  # that of the outputs whose `model_hash` names none
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,15 +60,14 @@ class ChosenModel:
 
 
 def model_hash_of(manifest: Manifest, *, training_free: bool) -> str:
-    """The bundle's hash, then that of the package's calibration, which sets the scores' scale."""
+    """The bundle's hash, then that of the package's scorers, which set the scores' scale."""
     own = manifest.hash
     if training_free:
         own = f"{TRAINING_FREE}:{manifest.detector_hash}:{manifest.views_hash}"
-    calibration = calibration_hash()
-    return own if calibration == _UNNAMED_CALIBRATION else f"{own}+{calibration}"
+    return f"{own}+{scorers_hash()}"
 
 
-def without_calibration(model_hash: str) -> str:
+def without_scorers(model_hash: str) -> str:
     return model_hash.partition("+")[0]
 
 

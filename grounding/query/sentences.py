@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from grounding.geometry import Floats
+from grounding.geometry import Floats, logit, sigmoid
 from grounding.kinds import KINDS
-from grounding.language.lexicon import PLACES
 from grounding.query.first_stage import FirstStage
 from grounding.query.queries import Query
 from grounding.stgrn.evidence.adapter import MOST_CHANGE, Adapter
-from grounding.stgrn.evidence.calibration import (
-    clause_terms,
-    fitted_weights,
-    stack_terms,
-)
 from grounding.stgrn.evidence.encoding import EncodedClause, EncodedPhrase, EncodedSentence, Vector
 from grounding.stgrn.evidence.phrases import kinds_named_by
+from grounding.stgrn.evidence.scorer import Kind, shipped_scorer
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.graph.windows import Window
 from grounding.stgrn.grounder import Grounder
@@ -27,9 +21,6 @@ from grounding.stgrn.score_head import head_adapter
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.stgrn.tubes.judged import Extent
 from grounding.stgrn.tubes.values import Tube
-
-# Each row's logit for "a man", "a woman" or "a child", which is the same for every sentence.
-_plain_logits: WeakKeyDictionary[FirstStage, Floats] = WeakKeyDictionary()
 
 
 class SentenceQuery:
@@ -41,7 +32,7 @@ class SentenceQuery:
         self._head = head_adapter(grounder.config.score_heads if grounder.config else (), encoded)
 
     def estimates(self, stage: FirstStage) -> Floats:
-        """The score's own model on each row. Constraints are left out, and only lower a score."""
+        """The training-free scorer on each row. The parts that it leaves out only lower a score."""
         best = reduce(np.maximum, (self._of_clause(stage, c) for c in self._encoded.alternatives))
         for adapter in filter(None, (self._head, self._encoded.adapter)):
             best = best + _adapter_logits(stage, adapter)
@@ -55,33 +46,30 @@ class SentenceQuery:
     def _of_clause(self, stage: FirstStage, encoded: EncodedClause) -> Floats:
         if encoded.clause.is_anything:
             return np.full(len(stage), np.inf, np.float32)
-        detector = None
-        if self._encoded.is_english and encoded.target is None:
-            detector = _best_kind(stage, encoded.meaning.answer_kinds or KINDS)
-        elif (
-            self._encoded.is_english and encoded.target and encoded.target.phrase.head not in PLACES
-        ):
-            detector = _detector_logits(stage, encoded.target)
-        view = self._view_logits(stage, encoded.view)
-        if len(_plain_logits.get(stage, ())) != len(stage):
-            plain = (self._view_logits(stage, text) for text in self._encoded.anyone)
-            _plain_logits[stage] = reduce(np.maximum, plain)
-        partner = np.zeros(len(stage.windows), np.float32)
-        for phrase in encoded.partners[:1]:  # each costs two scans
-            assert phrase.view is not None
-            seen = self._view_logits(stage, phrase.view)
-            presence = stack_terms(_detector_logits(stage, phrase), seen, seen) @ fitted_weights()
-            partner = stage.best_of_windows(presence)
-        terms = clause_terms(
-            detector,
-            view,
-            view,
-            kinds=stage.columns["kinds"],
-            is_action=encoded.meaning.is_action,
-            over_anyone=view - _plain_logits[stage],
-            partner=stage.to_rows(partner),
-        )
-        return terms @ fitted_weights() + (self._head.of_terms(terms) if self._head else 0)
+        networks = shipped_scorer(training_free=True).networks
+
+        def chance(kind: Kind, detector: Floats | float, text: Vector | None = None) -> Floats:
+            view = 0.0 if text is None else self._view_logits(stage, text)
+            return sigmoid(
+                networks[kind].logits({"detector": detector, "frame": view, "region": view})
+            )
+
+        if not self._encoded.is_english:
+            return logit(chance("unread", 0.0, encoded.view))
+        if encoded.target is None:
+            total = chance("answer", _best_kind(stage, encoded.meaning.answer_kinds or KINDS))
+        elif encoded.target.phrase.is_person:
+            total = chance("person", _detector_logits(stage, encoded.target))
+        else:
+            total = chance(
+                "thing", _detector_logits(stage, encoded.target), encoded.target.name.view
+            )
+        if not encoded.is_bare_name:
+            total = total * chance("description", 0.0, encoded.view)
+        for phrase in encoded.partners[:1]:  # each costs a scan
+            seen = stage.best_of_windows(_detector_logits(stage, phrase))
+            total = total * stage.to_rows(chance("partner", seen))
+        return logit(total)
 
     def _view_logits(self, stage: FirstStage, text: Vector) -> Floats:
         return self._encoded.view_scale.logits(stage.products("view", text))

@@ -28,7 +28,7 @@ NO_RELATION = SELF_LOOP = len(PREDICATES)
 
 # The version of the inputs that `inputs.py` computes. It rises when one is added or changes its
 # meaning, since weights that were trained on one version are wrong for another.
-FEATURES_VERSION = 2  # it adds views and logic to the evidence
+FEATURES_VERSION = 3  # 2 added views and logic to the evidence, and 3 the learned parts
 
 Subgraph = Literal["implicit", "explicit", "temporal"]
 
@@ -45,9 +45,9 @@ class ModelConfig(BaseModel):
     )  # in detected frames
     # The length of the detector's region and frame vectors; 0 leaves them out.
     appearance: int = Field(default=0, ge=0)
-    # Take the evidence as input, and add to the training-free logits. Off, it is the paper's model.
+    # Take the evidence as input, and add to its own answer's logits. Off, it is the paper's model.
     evidence: bool = True
-    # Outside training, what the heads add to the training-free logits is multiplied by this. A
+    # Outside training, what the heads add to the evidence's logits is multiplied by this. A
     # model that was trained on simulation is overconfident on real video.
     trust: float = Field(default=1.0, ge=0, le=1)
     # Set where the model works only at one detection rate: it looks at one sample in this many.

@@ -7,6 +7,7 @@ from functools import cache
 from grounding.engines.base import Arrays, Engine
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.scorer import Scorer
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange, Window
 from grounding.stgrn.steps import Prepared, WindowSteps
@@ -32,10 +33,11 @@ class StgrnEngines:
 class Grounder:
     """With no engines, it gives the training-free answer."""
 
-    def __init__(self, engines: StgrnEngines | None = None) -> None:
+    def __init__(self, engines: StgrnEngines | None = None, scorer: Scorer | None = None) -> None:
+        """`scorer` takes the place of the shipped one."""
         self.engines, self.config = engines, engines.config if engines else None
-        self._steps = WindowSteps(self.config)
-        self.follows_tracks = self._steps.has_evidence
+        self._steps = WindowSteps(self.config, scorer)
+        self.follows_tracks, self.scorer = self._steps.has_evidence, self._steps.scorer
 
     def tubes(
         self,

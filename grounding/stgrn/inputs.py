@@ -3,7 +3,7 @@
 Of the window: `features` [N, K, F], `frame_features` [N, G], `boxes_xyxy` [N, K, 4], `labels`
 [N, K, K], `edges` [N, K, 2M + 1] and `frame_mask` [N]. Of a sentence: `word_ids` [L] and
 `entity_index`; with evidence, also that of each region as `clues` [N, K, C], that of each frame as
-`frame_clues` [N, D], and the training-free answer as `prior_*`. Each gains a leading batch axis,
+`frame_clues` [N, D], and the evidence's answer as `prior_*`. Each gains a leading batch axis,
 which for the window's may be 1. Stored bundles have these names.
 """
 
@@ -28,7 +28,7 @@ from grounding.stgrn.tubes.values import Scores
 
 REGION_FEATURES = len(KINDS) + 13
 FRAME_FEATURES = 4
-_REGION_EVIDENCE = {1: 23, 2: 29}  # by version of the features; each adds columns at the end
+_REGION_EVIDENCE = {1: 23, 2: 29, 3: 29}  # by version of the features; 2 added columns at the end
 FRAME_EVIDENCE = 10 + len(Layout) + len(Motion) + len(Phase)
 _PADDING = {"edges": NO_EDGE, "labels": NO_RELATION}
 
@@ -91,7 +91,7 @@ def evidence_inputs(
     changes = [tracks.change(v) for v in (evidence.relation, evidence.contact, evidence.nearness)]
     logits = (
         lead,
-        prior.presence,
+        evidence.presence,
         evidence.identity - evidence.identity.max(),
         evidence.partner - evidence.partner.max(),
         evidence.noun,
@@ -110,18 +110,18 @@ def evidence_inputs(
         evidence.relation.ravel()[tracks.before.ravel()[tracks.before]] - evidence.relation,
         evidence.relation.ravel()[tracks.after.ravel()[tracks.after]] - evidence.relation,
         evidence.relation - tracks.mean(evidence.relation, np.ones_like(lead)),
-        np.tanh(evidence.view - evidence.view.max()),
+        np.tanh((evidence.view - evidence.view.max()) / 3),
         np.tanh(evidence.view - tracks.mean(evidence.view, np.ones_like(lead))),
         np.tanh(tracks.change(evidence.view)),
-        evidence.acting,
-        evidence.logic * np.exp(evidence.position),
+        evidence.described / (tracks.best(evidence.described) + 1e-30),
+        evidence.logic,
         evidence.holds,
     ]
     frames = len(graph.regions)
     start, end = prior.clips.reshape(-1, 2)[prior.clip_logits.argmax()]
     middle = np.arange(frames) + 0.5
     facts = [
-        np.tanh(evidence.partner_seen.max() / 3),
+        np.tanh(evidence.partner.max() / 3),
         encoded.parse.partner is None,
         encoded.parse.asks == "who",
         encoded.parse.asks == "what",

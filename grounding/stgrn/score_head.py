@@ -15,11 +15,14 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from grounding.geometry import Floats
 from grounding.stgrn.evidence.adapter import Adapter
-from grounding.stgrn.evidence.calibration import TERMS
 from grounding.stgrn.evidence.encoding import EncodedSentence, Vector
 
 WIDTH = 768  # of a view, in the stored format
-_WEIGHTS = len(TERMS) + 2 * WIDTH  # of the terms (the first is the bias) and of the two views
+# Older heads also weigh five terms of the score that they were fitted on, and whether the sentence
+# is an action. Each term is taken at its value for a hit at the threshold, which makes it a bias.
+_USUAL_TERMS = (1.0, -2.5, -8.0, -8.0, 0.0, 0.0, 0.0)  # the first is the bias itself
+_TERMS, _ACTION_TERM = len(_USUAL_TERMS), 5
+_WEIGHTS = _TERMS + 2 * WIDTH  # of the terms and of the two views
 # In cosine distance. Sentences about different things are further apart than this.
 _REACH = 0.06
 _NEAREST = 3  # how many adapters a sentence can take
@@ -34,7 +37,7 @@ class ScoreHead(BaseModel):
 
     @classmethod
     def of(cls, centres: Floats, radii: Floats, adapters: Sequence[Adapter]) -> Self:
-        no_terms = np.zeros(len(TERMS) - 1)
+        no_terms = np.zeros(_TERMS - 1)
         weights = [np.concatenate([[a.bias], no_terms, a.frame, a.region]) for a in adapters]
         table = np.column_stack([centres, radii, weights]).astype("<f4")
         return cls(table=base64.b64encode(table.tobytes()).decode())
@@ -76,8 +79,9 @@ def head_adapter(heads: Sequence[ScoreHead], sentence: EncodedSentence) -> Adapt
         return None
     if not (weights := np.sum([head.weights_for(vector) for head in heads], 0)).any():
         return None
-    terms, frame, region = np.split(weights, [len(TERMS), len(TERMS) + WIDTH])
-    return Adapter(0.0, frame, region, terms=terms)
+    terms, frame, region = np.split(weights, [_TERMS, _TERMS + WIDTH])
+    bias = terms @ _USUAL_TERMS + terms[_ACTION_TERM] * sentence.meaning.is_action
+    return Adapter(float(bias), frame, region)
 
 
 def _shares(sentences: Floats, centres: Floats, radii: Floats) -> Floats:

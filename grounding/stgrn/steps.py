@@ -11,11 +11,12 @@ import numpy as np
 from grounding.engines.base import Arrays
 from grounding.language.vocabulary import Vocabulary
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence import training_free
+from grounding.stgrn.evidence import occurrences
 from grounding.stgrn.evidence.encoding import EncodedSentence
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.matching import best_case, compute_evidence
 from grounding.stgrn.evidence.phrases import track_mean
+from grounding.stgrn.evidence.scorer import Scorer, shipped_scorer
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.graph.windows import TimeRange
 from grounding.stgrn.inputs import evidence_inputs, stack, window_inputs, word_inputs
@@ -33,14 +34,15 @@ class Prepared:
     """What the evidence says of a batch of sentences."""
 
     hopeless: list[Tube | None]  # for each, its rank-1 tube if it cannot be found in this window
-    priors: list[Scores | None]  # for each of the others, the training-free answer if it has one
+    priors: list[Scores | None]  # for each of the others, the evidence's own answer if it has one
 
 
 class WindowSteps:
-    def __init__(self, config: ModelConfig | None) -> None:
+    def __init__(self, config: ModelConfig | None, scorer: Scorer | None = None) -> None:
         """`config` is STGRN's, or None where the training-free answer is final."""
         self._config, self._vocabulary = config, Vocabulary(config.vocabulary if config else ())
         self.has_evidence = config is None or config.evidence
+        self.scorer = scorer or shipped_scorer(training_free=config is None)
 
     def window_inputs(self, graph: Graph) -> Arrays:
         return stack([window_inputs(graph, self._config)]) if self._config else {}
@@ -57,9 +59,11 @@ class WindowSteps:
         hopeless = [self._hopeless(matcher, s, range_s, hopeless_below) for s in sentences]
         rest = [s for s, tube in zip(sentences, hopeless, strict=True) if tube is None]
         if self._config is None:
-            evidence = (compute_evidence(matcher, sentence) for sentence in rest)
-            return Prepared(hopeless, [training_free.score(graph, e) for e in evidence]), []
-        items = [sentence_inputs(matcher, s, self._config, self._vocabulary) for s in rest]
+            evidence = (compute_evidence(matcher, sentence, self.scorer) for sentence in rest)
+            return Prepared(hopeless, [occurrences.score(graph, e) for e in evidence]), []
+        items = [
+            sentence_inputs(matcher, s, self._config, self._vocabulary, self.scorer) for s in rest
+        ]
         return Prepared(hopeless, [item.prior for item in items]), _in_batches(items)
 
     def scores(self, prepared: Prepared, predicted: Sequence[Arrays]) -> list[Scores]:
@@ -91,12 +95,13 @@ class WindowSteps:
     ) -> Tube | None:
         if self._config and head_adapter(self._config.score_heads, sentence):
             return None  # a head can raise the score above the evidence's best case
-        bound = best_case(matcher, sentence) if self.has_evidence and below else None
-        if bound is None or bound[0].max() >= below:
+        if not (self.has_evidence and below):
             return None
-        graph, (scores, identity) = matcher.graph, bound
-        merit = np.log(track_mean(graph, scores) + 1e-30) + identity
-        return track_tube(graph, int(graph.tracks.ids.flat[merit.argmax()]), scores, range_s)
+        graph, scores = matcher.graph, best_case(matcher, sentence, self.scorer)
+        if scores.max() >= below:
+            return None
+        track = graph.tracks.ids.flat[track_mean(graph, scores).argmax()]
+        return track_tube(graph, int(track), scores, range_s)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,18 +111,22 @@ class SentenceInputs:
 
 
 def sentence_inputs(
-    matcher: Matcher, encoded: EncodedSentence, config: ModelConfig, vocabulary: Vocabulary
+    matcher: Matcher,
+    encoded: EncodedSentence,
+    config: ModelConfig,
+    vocabulary: Vocabulary,
+    scorer: Scorer | None = None,
 ) -> SentenceInputs:
     arrays = word_inputs(vocabulary.encode(encoded.parse), encoded)
     if not config.evidence:
         return SentenceInputs(arrays, None)
-    graph, evidence = matcher.graph, compute_evidence(matcher, encoded)
-    prior = training_free.score(graph, evidence, config.clip_widths)
+    scorer = scorer or shipped_scorer(training_free=False)
+    graph, evidence = matcher.graph, compute_evidence(matcher, encoded, scorer)
+    prior = occurrences.score(graph, evidence, config.clip_widths)
     arrays |= evidence_inputs(graph, encoded, evidence, prior, config)
     # Only now, so that a score head changes none of STGRN's inputs.
     if adapter := head_adapter(config.score_heads, encoded):
-        added = adapter.logits(graph) + adapter.of_terms(evidence.terms)
-        prior = replace(prior, presence=prior.presence + added)
+        prior = replace(prior, presence=prior.presence + adapter.logits(graph))
     return SentenceInputs(arrays, prior)
 
 
@@ -134,11 +143,12 @@ def _read_scores(
     for number, prior in enumerate(priors):
         batch, row = divmod(number, SENTENCE_BATCH)
         outputs = {name: values[row] for name, values in predicted[batch].items()}
-        region_logits = outputs["region_logits"]
-        # A model with evidence says which region and when. Whether the thing is there at all
-        # stays with the calibrated evidence and the score heads.
-        presence, logic = (prior.presence, prior.logic) if prior else (region_logits, None)
+        clip_logits, region_logits = outputs["clip_logits"], outputs["region_logits"]
         ends = np.asarray(anchors(len(region_logits), config.clip_widths) - outputs["offsets"])
-        greedy = config.selection == "greedy"
-        scores.append(Scores(outputs["clip_logits"], ends, region_logits, presence, logic, greedy))
+        own = Scores(
+            clip_logits, ends, region_logits, region_logits, greedy=config.selection == "greedy"
+        )
+        if prior:  # the graph says which region and when, and the parts say how likely that is
+            own = replace(own, presence=prior.presence, logic=prior.logic, parts=prior.parts)
+        scores.append(own)
     return scores

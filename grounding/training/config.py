@@ -1,4 +1,4 @@
-"""What `grounding train` is told. `configs/default.yaml` is the shipped checkpoint's recipe."""
+"""What `grounding train` is told."""
 
 import math
 from typing import Annotated, Literal, Self

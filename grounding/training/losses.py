@@ -68,7 +68,7 @@ def overlap_loss(predicted: Prediction, truth: Targets) -> Tensor:
 
 
 def departure_loss(predicted: Prediction, prior: Prediction, truth: Targets) -> Tensor:
-    """How far the answer has moved from the training-free one, where that can change a tube."""
+    """How far the answer has moved from the evidence's own, where that can change a tube."""
     odds = _clip_logits(predicted, truth).detach().softmax(1)
     lengths = (truth.clips - prior.offsets).diff(dim=-1).clamp(min=1)
     moved = ((predicted.offsets - prior.offsets).abs() / lengths).mean(-1).flatten(1)

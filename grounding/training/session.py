@@ -16,7 +16,7 @@ from grounding.training.starting import starting_model
 from grounding.training.unlabelled.loading import unlabelled_data
 from grounding.training.unlabelled.trust import TrustJudge
 
-_SIMULATED_TRUST = {1: 0.5, 2: 0.25}  # by version of the features
+_SIMULATED_TRUST = {1: 0.5, 2: 0.25, 3: 0.25}  # by version of the features
 # Left out of a run's signature: what may change when it resumes, and what older runs lacked.
 _MAY_CHANGE = {
     "output": True,

@@ -20,13 +20,6 @@ def tables(*arguments):
 
 
 @pytest.mark.release
-def test_the_quick_run_prints_every_row(bundle, tmp_path):
-    printed = tables("-o", tmp_path).stdout
-    assert all(f"| {name} |" in printed for table in TABLES for name in table.rows)
-    assert "nan" not in printed
-
-
-@pytest.mark.release
 def test_labelled_data_with_motion_features_runs_and_resumes(tmp_path):
     lines = []
     for folder in ("regions", "i3d"):
@@ -46,7 +39,8 @@ def test_labelled_data_with_motion_features_runs_and_resumes(tmp_path):
             "span_s": [0.4 * answer.start, 0.4 * answer.end],
             "boxes": [[0, *(100 * answer.boxes_xyxy[0]).tolist()]],
         }
-        lines += [json.dumps(label), json.dumps(label | {"span_s": None})]
+        others = {"span_s": None}, {"sentence": "what is near a dog?"}
+        lines += [json.dumps(label | changes) for changes in ({}, *others)]
     (labels := tmp_path / "a.jsonl").write_text("\n".join(lines))
     (tmp_path / "c.yaml").write_text(
         f"labels: {{train: {labels}, validation: {labels}, videos: .}}\n"
@@ -56,6 +50,8 @@ def test_labelled_data_with_motion_features_runs_and_resumes(tmp_path):
     arguments = "--data", tmp_path / "c.yaml", "--i3d", tmp_path / "i3d", "-o", tmp_path / "out"
     first, again = tables(*arguments), tables(*arguments)
     assert "Table 2, statements (4 sentences)" in first.stdout
+    assert all(f"| {name} |" in first.stdout for table in TABLES for name in table.rows)
+    assert "nan" not in first.stdout
     assert again.stdout == first.stdout
     assert "Zhou: " in first.stderr
     assert "Zhou: " not in again.stderr

@@ -73,7 +73,7 @@ def test_a_hit_and_a_miss_both_have_the_jobs_score(explain, archive, row):
     ):
         printed = explain("--video", name, "--threshold", threshold)
         said = f"{outcome} in cam0/02.mp4: the best tube scores {row['score']:.2f}"
-        assert printed.index("read as") < printed.index(said)
+        assert printed.index("read as") < printed.index(said) < printed.index("how well each part")
         assert f"from 0:{row['start_s']:04.1f} to 0:{row['end_s']:04.1f}" in printed
 
 

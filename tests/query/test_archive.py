@@ -54,6 +54,7 @@ def ids(table):
 def test_a_search_gives_the_jobs_hits_best_first(warm, undisturbed, sentence):
     hits = warm.search(sentence, top_k=1)
     assert hits.schema == grounding.load_results(undisturbed).schema
+    assert all(hits["parts"].to_pylist())
     assert_same_answers(answers(hits), found_by(undisturbed, sentence))
     assert hits["score"].to_pylist() == sorted(hits["score"].to_pylist(), reverse=True)
     assert warm.search(sentence, top_k=1, limit=1) == hits.slice(0, 1)

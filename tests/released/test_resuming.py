@@ -14,7 +14,6 @@ from grounding.jobs.planning.estimate import describe
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import make_spec
 from grounding.query.models import choose_model
-from grounding.stgrn.evidence import calibration
 from tests.commands import run, tiny_bundle
 from tests.released.stored import V2, V3
 
@@ -36,15 +35,10 @@ def model_hash(folder):
     return json.loads((folder / "output/job.json").read_text())["model_hash"]
 
 
-def test_the_calibration_is_part_of_the_model(stored, monkeypatch, caplog):
-    assert resume().processed == 0
-    assert model_hash(stored) == model_hash(V3)
-    assert "another scale" not in caplog.text
-    weights = calibration.fitted_weights() + 0.1
-    monkeypatch.setattr(calibration, "fitted_weights", lambda: weights)
+def test_the_scorer_is_part_of_the_model_so_earlier_scores_are_named(stored, caplog):
     assert resume().processed == 0
     assert model_hash(stored) != model_hash(V3)
-    assert "1 videos were answered by an earlier release's model or calibration" in caplog.text
+    assert "1 videos were answered by an earlier release's model, whose" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 import grounding
 from grounding.bundles.recipe import read_recipe
+from grounding.stgrn.evidence.scorer import scorers_hash
 from tests.commands import answers, metric, run
 from tests.released.stored import DEFAULT_JOB, V1, add_video, rows_of_carphone
 
@@ -62,8 +63,9 @@ def test_an_output_and_an_index_of_the_default_model_serve_the_present_default(b
     assert "earlier release" not in run(*DEFAULT_JOB, "-o", "default-output")
     assert rows_of_carphone(stored / "default-output") == answers(V1 / "default-output")
     earlier = json.loads((V1 / "default-output/job.json").read_text())["model_hash"]
+    now = f"{bundle.manifest.hash}+{scorers_hash()}"
     models = polars.read_parquet(stored / "default-output/videos").select("video_id", "model_hash")
-    assert dict(models.rows()) == {"carphone.mp4": earlier, "new.mp4": bundle.manifest.hash}
+    assert dict(models.rows()) == {"carphone.mp4": earlier, "new.mp4": now}
     assert grounding.load_videos(V1 / "default-output")["model_hash"].to_pylist() == [earlier]
 
 

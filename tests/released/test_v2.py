@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import grounding
-from tests.commands import answers, assert_same_answers, metric, run
-from tests.released.stored import DEFAULT_JOB, SCORE_WITHIN, V2, add_video, rows_of_carphone
+from tests.commands import answers, metric, run
+from tests.released.stored import DEFAULT_JOB, V2, add_video, rows_of_carphone
 
 
 @pytest.fixture
@@ -21,14 +21,14 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
     assert rows_of_carphone(stored / "output") == answers(V2 / "output")
 
 
-def test_an_index_and_a_bundle_give_a_search_the_answers_that_they_gave_a_job(stored):
+def test_an_index_and_a_bundle_give_a_search_the_answers_that_the_video_gives(stored):
+    options = {"top_k": 2, "threshold": 0}
+    fresh = grounding.ground("videos/carphone.mp4", "a man in a suit", model="bundle", **options)
     shutil.rmtree("videos")
-    archive = grounding.Archive("index", model="bundle")
-    hits = answers(archive.search("a man in a suit", top_k=2, threshold=0.01))
-    before = [row for row in answers(V2 / "output") if row["found"]]
+    hits = grounding.Archive("index", model="bundle").search("a man in a suit", **options)
     assert len(hits) == 2
-    renamed = [hit | {"query_id": before[0]["query_id"]} for hit in hits]
-    assert_same_answers(renamed, before, SCORE_WITHIN)
+    for column in ("start_s", "end_s", "score"):
+        assert hits[column].to_pylist() == pytest.approx(fresh[column].to_pylist(), rel=0.02)
 
 
 def test_an_index_of_the_default_model_is_searched_and_corrected_with_no_videos(bundle, stored):

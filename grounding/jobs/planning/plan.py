@@ -22,7 +22,7 @@ from grounding.jobs.planning.indexed import indexed_check, with_last_preset
 from grounding.jobs.planning.times import TIME_COLUMNS, TimePlanner
 from grounding.jobs.spec import JobSpec
 from grounding.query.ignored import check_ignored
-from grounding.query.models import model_hash_of, without_calibration
+from grounding.query.models import model_hash_of, without_scorers
 from grounding.query.queries import Query
 from grounding.results.folder import CLIP_NAME, CLIPS, JOB, METRICS, METRICS_SIGNATURE, OutputFolder
 from grounding.results.identity import COLUMNS, VideoRow, identify, video_of
@@ -90,8 +90,8 @@ class Planner:
         if not job or job["model_hash"] == model_hash or self.spec.index_only:
             return None
         is_default = job["spec"]["model"] == name and name in (None, TRAINING_FREE)
-        bundle_hash = without_calibration(job["model_hash"])
-        if is_default or bundle_hash in (without_calibration(model_hash), manifest.completed_from):
+        bundle_hash = without_scorers(job["model_hash"])
+        if is_default or bundle_hash in (without_scorers(model_hash), manifest.completed_from):
             return str(job["model_hash"])
         raise self._refusal(
             f"the model was {job['spec']['model'] or 'the default'} ({job['model_hash'][:24]}) "

@@ -31,7 +31,6 @@ class Adapter:
     region: Floats
     thing: Floats | None = None
     change: float = 0.0
-    terms: Floats | None = None  # for the calibration's terms, which older score heads weigh too
 
     def of_looks(self, graph: Graph) -> Floats:
         """[N, K] logits, of each region's own looks."""
@@ -42,11 +41,8 @@ class Adapter:
 
     def of_context(self, graph: Graph) -> Floats:
         """[N, K] or [N, 1] logits, of its frame and its change, with the bias."""
-        logits = self.change * _change(graph) + self.bias if self.change else self.bias
+        logits = self.change * change_of(graph) + self.bias if self.change else self.bias
         return np.asarray(logits + graph.views.frame_products(self.frame), np.float32)
-
-    def of_terms(self, terms: Floats) -> Floats | float:
-        return 0.0 if self.terms is None else terms @ self.terms
 
     def logits(self, graph: Graph) -> Floats:
         """[N, K], to add to `presence`."""
@@ -56,11 +52,11 @@ class Adapter:
 def mean_features(graph: Graph, frames: Indices, regions: Indices) -> Features:
     """The means over these regions."""
     frame, region = graph.views.means(frames, regions)
-    thing, change = graph.embeddings[frames, regions], _change(graph)[frames, regions, None]
+    thing, change = graph.embeddings[frames, regions], change_of(graph)[frames, regions, None]
     return Features(frame, region, thing.mean(0), change.mean(0))
 
 
-def _change(graph: Graph) -> Floats:
+def change_of(graph: Graph) -> Floats:
     """[N, K]: the cosine distance between successive sightings, over the two steps on each side."""
     tracks, embeddings = graph.tracks, graph.embeddings.reshape(graph.part.size, -1)
     before, after = tracks.before.ravel(), tracks.after.ravel()

@@ -23,7 +23,7 @@ class ClauseMatch:
     identity: Floats  # [N, K]: the target's pooled logit
     partners: list[Partner]  # one for each relation
     views: ViewLogits  # of the whole clause
-    subject: ViewLogits | None  # of the target's own words
+    subject: ViewLogits  # of the target's own words
     is_read: bool  # false where only views can read it, and any region may be the target
     is_place: bool  # the target has no box of its own, so geometry says nothing of it
 
@@ -35,8 +35,6 @@ class ClauseMatch:
 def match_clause(matcher: Matcher, encoded: EncodedClause, *, is_english: bool) -> ClauseMatch:
     graph, parse, views = matcher.graph, encoded.clause.parse, matcher.views(encoded.view)
     is_place = parse.target is not None and parse.target.head in PLACES
-    if is_place:
-        views = ViewLogits(views.frame, views.frame)
     if encoded.target and is_english:
         target, identity = matcher.phrase(encoded.target)
     else:
@@ -49,5 +47,5 @@ def match_clause(matcher: Matcher, encoded: EncodedClause, *, is_english: bool) 
     if parse.partner and not parse.target:  # what is behind the bicycle is not the bicycle
         lead = partners[0].identity - partners[0].identity.max()
         identity = identity - np.exp(np.minimum(lead + _SELF_MARGIN, 0))
-    subject = None if encoded.subject is None else matcher.views(encoded.subject)
+    subject = matcher.views(encoded.subject)
     return ClauseMatch(encoded, target, identity, partners, views, subject, is_english, is_place)

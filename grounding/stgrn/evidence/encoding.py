@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.language.lexicon import ADJECTIVES, CLOSED_CLASS, WORN_ON
-from grounding.language.meaning import Meaning, interpret
+from grounding.language.lexicon import ADJECTIVES, CLOSED_CLASS, PARTS_OF_A_PICTURE, WORN_ON
+from grounding.language.meaning import MOTION_OF_ADJECTIVE, Meaning, interpret
 from grounding.language.values import Clause, Denial, Parse, Phrase, Reading
 from grounding.regions import LogitScale
 from grounding.stgrn.evidence.adapter import Adapter
@@ -18,7 +18,9 @@ Vector = NDArray[np.float32]
 TextEncoder = Callable[[Sequence[str]], NDArray[np.float32]]
 
 _PROMPTS = ("a photo of a {}", "a photo of the small {}", "{}")
-_ANYONE = ("a man", "a woman", "a child")
+_ANYONE = ("a man", "a woman", "a child", "a person")
+_ANY_PICTURE, _WRITING = "a photo", "a word in white letters"
+_NO_PART_OF_A_NAME = frozenset((*ADJECTIVES, *CLOSED_CLASS, *MOTION_OF_ADJECTIVE))
 # The detector knows some words for people far better than others.
 _PLAIN_WORDS = {
     name: plain
@@ -46,12 +48,37 @@ class TextEncoders:
 
 
 @dataclass(frozen=True, slots=True)
+class EncodedName:
+    """A few words that views judge by themselves: "a helmet", "a snowy forest"."""
+
+    text: str
+    view: Vector
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedColour:
+    """A colour that is said, or denied, of a thing or of something that it wears."""
+
+    item: Phrase
+    colours: tuple[str, ...]
+    is_denied: bool
+    coloured: EncodedName  # "a red shirt"
+    plain: Vector  # the view of "a shirt"
+
+    @property
+    def text(self) -> str:
+        return f"not {self.coloured.text}" if self.is_denied else self.coloured.text
+
+
+@dataclass(frozen=True, slots=True)
 class EncodedPhrase:
     phrase: Phrase
     noun: Vector  # the bare name: "man"
     described: Vector  # all that is said of its looks: "tall man in red hat"
     contrast: Vector  # the name less its rivals: "man" less "woman" and "child"; else zero
-    view: Vector | None  # for a thing other than the target, whose whole clause has one
+    name: EncodedName
+    wears: tuple[EncodedName, ...]
+    colours: tuple[EncodedColour, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +94,38 @@ class EncodedClause:
     meaning: Meaning
     target: EncodedPhrase | None
     partners: tuple[EncodedPhrase, ...]  # one for each of its relations
+    places: tuple[EncodedName, ...]
     denials: tuple[EncodedDenial, ...]
     view: Vector
-    subject: Vector | None  # the view of the target alone, unless that is what the clause asks
+    subject: Vector  # the view of the words that describe the target alone
     colourless: "EncodedClause | None"  # what a picture with no colour is asked in its place
+
+    @property
+    def phrases(self) -> list[EncodedPhrase]:
+        return [p for p in (self.target, *self.partners, *(d.thing for d in self.denials)) if p]
+
+    @property
+    def views(self) -> Iterator[Vector]:
+        yield from (self.view, self.subject)
+        yield from (text.view for text in self.places)
+        yield from (denial.view for denial in self.denials)
+        for phrase in self.phrases:
+            yield from (text.view for text in (phrase.name, *phrase.wears))
+            yield from (view for c in phrase.colours for view in (c.coloured.view, c.plain))
+
+    @property
+    def is_bare_name(self) -> bool:
+        """Does it say no more than "a bicycle" or "people", which the target's own part judges?"""
+        if (
+            self.target is None
+            or self.target.phrase.wears
+            or self.clause.text != self.clause.subject
+        ):
+            return False
+        phrase = self.target.phrase
+        if phrase.is_person:
+            return phrase.text == phrase.head and _plain_head(phrase) == "person"
+        return _NO_PART_OF_A_NAME.isdisjoint(phrase.text.split()[:-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +133,8 @@ class EncodedSentence:
     alternatives: tuple[EncodedClause, ...]
     is_english: bool
     anyone: tuple[Vector, ...]  # the views of plain words for people, which a role must beat
+    any_picture: Vector  # of a text that fits every picture. A vague sentence is close to it
+    writing: Vector  # of letters, which views read as if they were the thing that they name
     view_scale: LogitScale  # from a view's product with one of these texts to its logit
     adapter: Adapter | None = None  # what its verdicts have taught
     ruled_out: tuple[Extent, ...] = ()  # its wrong hits in the video that is being asked
@@ -104,13 +161,16 @@ def encode_sentences(readings: Sequence[Reading], encoders: TextEncoders) -> lis
         return []
     names = sorted({n for c in clauses for p in _phrases(c) for group in _names(p) for n in group})
     vectors = dict(zip(names, embed_names(names, encoders.phrases), strict=True)) if names else {}
-    texts = sorted({*_ANYONE, *(text for clause in clauses for text in _view_texts(clause))})
+    fixed = (*_ANYONE, _ANY_PICTURE, _WRITING)
+    texts = sorted({*fixed, *(text for clause in clauses for text in _view_texts(clause))})
     views = dict(zip(texts, encoders.views([f"{text}." for text in texts]), strict=True))
     return [
         EncodedSentence(
             tuple(_encoded(clause, vectors, views) for clause in reading.alternatives),
             reading.is_english,
             tuple(views[text] for text in _ANYONE),
+            views[_ANY_PICTURE],
+            views[_WRITING],
             encoders.view_scale,
         )
         for reading in readings
@@ -120,16 +180,28 @@ def encode_sentences(readings: Sequence[Reading], encoders: TextEncoders) -> lis
 def _encoded(
     clause: Clause, vectors: Mapping[str, Vector], views: Mapping[str, Vector]
 ) -> EncodedClause:
+    def name(text: str) -> EncodedName:
+        return EncodedName(text, views[text])
+
     def phrase(of: Phrase) -> EncodedPhrase:
         noun, described, rivals = (np.mean([vectors[n] for n in group], 0) for group in _names(of))
-        return EncodedPhrase(of, noun, described, noun - rivals, views.get(_thing_text(of)))
+        wears = tuple(name(_thing_text(worn)) for worn in of.wears)
+        colours = tuple(
+            EncodedColour(
+                item, said, is_denied, name(_thing_text(item, said)), views[_thing_text(item)]
+            )
+            for item, said, is_denied in _colours(of)
+        )
+        own = name(_thing_text(of))
+        return EncodedPhrase(of, noun, described, noun - rivals, own, wears, colours)
 
-    parse, colourless, meaning = clause.parse, clause.colourless, interpret(clause.parse)
+    parse, colourless = clause.parse, clause.colourless
     return EncodedClause(
         clause,
-        meaning,
+        interpret(parse),
         phrase(parse.target) if parse.target else None,
         tuple(phrase(relation.partner) for relation in parse.relations),
+        tuple(map(name, _place_texts(parse))),
         tuple(
             EncodedDenial(
                 denial,
@@ -139,7 +211,7 @@ def _encoded(
             for denial in clause.denials
         ),
         views[clause.text],
-        views[clause.subject] if _has_subject(clause) else None,
+        views[clause.subject or clause.text],
         _encoded(colourless, vectors, views) if colourless else None,
     )
 
@@ -150,39 +222,38 @@ def _with_colourless(clause: Clause | None) -> Iterator[Clause]:
         clause = clause.colourless
 
 
-def _others(clause: Clause) -> list[Phrase]:
-    relations = (*clause.parse.relations, *(denial.relation for denial in clause.denials))
-    return [relation.partner for relation in relations if relation]
-
-
 def _phrases(clause: Clause) -> list[Phrase]:
-    return [phrase for phrase in (clause.parse.target, *_others(clause)) if phrase]
+    relations = (*clause.parse.relations, *(denial.relation for denial in clause.denials))
+    return [p for p in (clause.parse.target, *(r.partner for r in relations if r)) if p]
 
 
-def _has_subject(clause: Clause) -> bool:
-    return bool(clause.subject and (clause.parse.target or interpret(clause.parse).is_action))
+def _colours(phrase: Phrase) -> Iterator[tuple[Phrase, tuple[str, ...], bool]]:
+    """Each item with its colours, and whether they are denied. Each denied one stands alone."""
+    for item in (phrase, *phrase.wears):
+        if item.colours:
+            yield item, item.colours, False
+        yield from ((item, (colour,), True) for colour in item.denied_colours)
 
 
-def _view_texts(clause: Clause) -> list[str]:
-    things = (_thing_text(phrase) for phrase in _others(clause))
-    subject = [clause.subject] if _has_subject(clause) else []
-    return [
-        clause.text,
-        *subject,
-        *things,
-        *(_denied_text(clause, denial) for denial in clause.denials),
-    ]
+def _view_texts(clause: Clause) -> Iterator[str]:
+    yield from (clause.text, clause.subject or clause.text, *_place_texts(clause.parse))
+    yield from (_denied_text(clause, denial) for denial in clause.denials)
+    for phrase in _phrases(clause):
+        yield from map(_thing_text, (phrase, *phrase.wears))
+        yield from (_thing_text(item, colours) for item, colours, _ in _colours(phrase))
 
 
-def _thing_text(phrase: Phrase) -> str:
-    """The bare name: pixels judge its colours, and many sentences then share the text."""
-    head = _plain_head(phrase)
-    words = [
-        word
-        for word in phrase.text.split()[:-1]
-        if word not in ADJECTIVES and word not in CLOSED_CLASS
-    ]
-    name = " ".join([*words, head])
+def _place_texts(parse: Parse) -> list[str]:
+    return [_with_article(p.text) for p in parse.places if p.head not in PARTS_OF_A_PICTURE]
+
+
+def _thing_text(phrase: Phrase, colours: Sequence[str] = ()) -> str:
+    """The bare name, or that in these colours. Many sentences then share the text."""
+    words = [word for word in phrase.text.split()[:-1] if word not in _NO_PART_OF_A_NAME]
+    return _with_article(" ".join([" and ".join(colours), *words, _plain_head(phrase)]).strip())
+
+
+def _with_article(name: str) -> str:
     return f"{'an' if name[0] in 'aeio' else 'a'} {name}"
 
 

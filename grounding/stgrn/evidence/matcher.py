@@ -1,6 +1,6 @@
 """A window matched against a batch of sentences. What sentences share is computed once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from grounding.geometry import Floats
 from grounding.language.values import Phrase
 from grounding.stgrn.evidence.colours import is_monochrome
-from grounding.stgrn.evidence.encoding import EncodedClause, EncodedPhrase, EncodedSentence, Vector
+from grounding.stgrn.evidence.encoding import EncodedPhrase, EncodedSentence, Vector
 from grounding.stgrn.evidence.phrases import Match, match_phrase
-from grounding.stgrn.evidence.relations import Partner, find_partner
+from grounding.stgrn.evidence.relations import Partner
 from grounding.stgrn.evidence.views import ViewLogits, view_logits
 from grounding.stgrn.graph.linking import Graph
 
@@ -42,22 +42,20 @@ class Matcher:
 
     def partner(self, encoded: EncodedPhrase, *, target_is_subject: bool = True) -> Partner:
         if (key := (encoded.phrase, target_is_subject)) not in self._partners:
-            self._partners[key] = find_partner(
-                self.graph,
+            self._partners[key] = Partner(
                 self.phrase(encoded)[1],
-                self.views(encoded.view),
+                self.graph,
                 is_person=encoded.phrase.is_person,
                 target_is_subject=target_is_subject,
             )
         return self._partners[key]
 
-    def views(self, text: Vector | None) -> ViewLogits:
-        assert text is not None  # a target has no view of its own
+    def views(self, text: Vector) -> ViewLogits:
         return self._views[text.tobytes()]
 
     @cached_property
     def _dots(self) -> dict[Phrase, Floats]:
-        phrases = {p.phrase: p for clause in self._clauses for p in _phrases(clause)}
+        phrases = {p.phrase: p for clause in self._clauses for p in clause.phrases}
         vectors = [(p.noun, p.described, p.contrast) for p in phrases.values()]
         return dict(zip(phrases, _products(vectors, self.graph.embeddings), strict=True))
 
@@ -65,19 +63,13 @@ class Matcher:
     def _views(self) -> dict[bytes, ViewLogits]:
         views, clauses = self.graph.views, self._clauses
         given = [
-            *(text for sentence in self._sentences for text in sentence.anyone),
-            *(text for clause in clauses for text in (clause.view, clause.subject)),
-            *(denial.view for clause in clauses for denial in clause.denials),
-            *(p.view for clause in clauses for p in _phrases(clause)),
+            *(text for s in self._sentences for text in (*s.anyone, s.writing)),
+            *(text for clause in clauses for text in clause.views),
         ]
-        texts = {text.tobytes(): text for text in given if text is not None}
+        texts = {text.tobytes(): text for text in given}
         cosines = (_products(list(texts.values()), e) for e in (views.frames, views.regions))
         logits = view_logits(views, self._sentences[0].view_scale, *cosines)
         return dict(zip(texts, logits, strict=True))
-
-
-def _phrases(clause: EncodedClause) -> Iterator[EncodedPhrase]:
-    yield from filter(None, (clause.target, *clause.partners, *(d.thing for d in clause.denials)))
 
 
 def _products(texts: Sequence[object], embeddings: NDArray[np.float32]) -> NDArray[np.float32]:

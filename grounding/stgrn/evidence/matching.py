@@ -2,31 +2,25 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import reduce
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.geometry import Floats, sigmoid
-from grounding.language.meaning import Layout, layout_of
-from grounding.language.values import UNSURE_RELATION
-from grounding.stgrn.evidence.calibration import fitted_weights
-from grounding.stgrn.evidence.clauses import ClauseMatch, match_clause
+from grounding.geometry import Floats, logit, sigmoid
+from grounding.language.meaning import Layout
+from grounding.stgrn.evidence.clauses import match_clause
 from grounding.stgrn.evidence.encoding import EncodedClause, EncodedSentence
-from grounding.stgrn.evidence.instances import position_penalty
-from grounding.stgrn.evidence.logic import highest_probability, logic_probability
+from grounding.stgrn.evidence.logic import logical_parts
 from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.evidence.parts import further_parts, main_parts
 from grounding.stgrn.evidence.phrases import track_mean
-from grounding.stgrn.evidence.presence import presence_terms
-from grounding.stgrn.evidence.relations import motion_fit
+from grounding.stgrn.evidence.scorer import Kind, Scorer
 from grounding.stgrn.graph.linking import Graph
+from grounding.stgrn.tubes.values import PartMap
 
-# In logits, and set by hand. The score's own weights are fitted: see `calibration`.
-_VIEW_WEIGHT = 0.25  # of views against the detector, in telling look-alikes apart
-_FOREIGN_VIEW_WEIGHT = 1.0  # the same where the detector cannot read the sentence
-_ACTION_DROP, _ACTION_SHARPNESS = 1.5, 3.0  # an action ends where its view falls this far at least
-_ANYTHING = 3.0  # of a sentence that only denies, before its denials are judged
 _TAUGHT_WEIGHT = 0.5  # of what verdicts have taught, in choosing among regions
-_RULED_OUT = 1e-6  # the `logic` of a wrong hit
+_RULED_OUT = 1e-6  # the least `logic`, which is that of a wrong hit
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,50 +36,49 @@ class Evidence:
     identity: Floats  # those five, pooled
     # The main relation. With none, these are 0.
     partner: Floats  # pooled: the region is the relation's other side
-    partner_seen: Floats  # the best of `partner`, the same for every region
     relation: Floats  # 0 to 1: it lies as the relation says against a likely partner
     contact: Floats  # 0 to 1: it touches a likely partner, whatever the relation
     nearness: Floats  # 0 to 1: it is near one
-    # Every constraint. Each is 1 or 0, and so does nothing, where the sentence has no such one.
-    holds: Floats  # 0 to 1: all the relations hold, as far as their partners are seen
-    motion: Floats  # 0 to 1: it moves as the sentence says
-    acting: Floats  # 0 to 1: views say that this is when the action holds
-    logic: Floats  # 0 to 1: no denial is true, the counts are right, and listed things are there
-    position: Floats  # at most 0: it is not the one at the place that was asked for
-    view: Floats  # what views add to `identity` in choosing among regions
-    presence: Floats  # the target is there, before the constraints
-    terms: Floats  # [N, K, terms], which gave `presence`
+    # Products of some parts' probabilities. Each is 1 where the sentence has no such part.
+    holds: Floats  # the relations
+    motion: Floats
+    described: Floats  # the whole text
+    logic: Floats  # denials, counts and positions
+    view: Floats  # the whole text's logit on the region and its frame
+    presence: Floats  # of the product of all the learned parts
+    added: Floats  # what verdicts add to that, for the score
+    taught: Floats  # what they add in choosing among regions
+    parts: tuple[PartMap, ...]
+
+    @property
+    def probability(self) -> Floats:
+        return sigmoid(self.presence.astype(np.float64)) * self.logic
 
 
-def compute_evidence(matcher: Matcher, sentence: EncodedSentence) -> Evidence:
+def compute_evidence(matcher: Matcher, sentence: EncodedSentence, scorer: Scorer) -> Evidence:
     """Each track takes the alternative that it fits best."""
 
     def better(first: Evidence, second: Evidence) -> Evidence:
-        a, b = (
-            track_mean(matcher.graph, e.presence + np.log(e.holds * e.logic) + e.position)
-            for e in (first, second)
-        )
+        a, b = (track_mean(matcher.graph, np.log(e.probability)) for e in (first, second))
         return _where(a >= b, first, second)
 
-    evidence = reduce(better, (_in_any_light(matcher, sentence, c) for c in sentence.alternatives))
-    return _corrected(matcher.graph, sentence, evidence)
+    choices = (_in_any_light(matcher, sentence, c, scorer) for c in sentence.alternatives)
+    return _corrected(matcher.graph, sentence, reduce(better, choices))
 
 
-def best_case(matcher: Matcher, sentence: EncodedSentence) -> tuple[Floats, Floats] | None:
-    """[N, K] each: the score that no constraint can raise, and the detector's logit for the target.
+def best_case(matcher: Matcher, sentence: EncodedSentence, scorer: Scorer) -> Floats:
+    """[N, K]: the score by the main parts alone, which the others can only lower.
 
-    It takes a small part of the time of the whole evidence. A bare denial has none.
+    It takes a small part of the time of the whole evidence.
     """
-    scores, identities = [], []
-    taught = sentence.adapter.logits(matcher.graph) if sentence.adapter else 0
+    best = np.zeros(matcher.graph.part.shape)
     for clause in sentence.clauses if matcher.has_monochrome else sentence.alternatives:
         match = match_clause(matcher, clause, is_english=sentence.is_english)
-        if clause.clause.is_anything:
-            return None
-        presence = presence_terms(matcher, match, match.views, sentence.anyone) @ fitted_weights()
-        scores.append(sigmoid(presence + taught) * highest_probability(matcher.graph, match))
-        identities.append(match.identity)
-    return reduce(np.maximum, scores), reduce(np.maximum, identities)
+        parts = main_parts(matcher, sentence, match)
+        best = np.maximum(best, prod(map(scorer.probability, parts)))
+    return (
+        sigmoid(logit(best) + sentence.adapter.logits(matcher.graph)) if sentence.adapter else best
+    )
 
 
 def _corrected(graph: Graph, sentence: EncodedSentence, evidence: Evidence) -> Evidence:
@@ -95,40 +88,59 @@ def _corrected(graph: Graph, sentence: EncodedSentence, evidence: Evidence) -> E
         # them, or anything by its change, raised false alarms.
         weight = 0 if sentence.meaning.is_action else _TAUGHT_WEIGHT
         looks = adapter.of_looks(graph)
-        view = evidence.view + weight * track_mean(graph, looks)
-        presence = evidence.presence + (looks + adapter.of_context(graph))
-        evidence = replace(evidence, view=view, presence=presence)
+        evidence = replace(
+            evidence,
+            taught=weight * track_mean(graph, looks),
+            added=looks + adapter.of_context(graph),
+        )
     for extent in sentence.ruled_out:
         if (held := extent.holds(graph.regions.times_s, graph.regions.boxes_xyxy)).any():
             evidence = replace(evidence, logic=np.where(held, _RULED_OUT, evidence.logic))
     return evidence
 
 
-def _in_any_light(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
-    """A frame with no colour is asked the clause without its colours."""
+def _in_any_light(
+    matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause, scorer: Scorer
+) -> Evidence:
+    """A frame with no colour is asked the clause without its colours, which are not judged."""
     if encoded.colourless is None or not (grey := matcher.monochrome).any():
-        return _of_clause(matcher, sentence, encoded)
-    plain = _of_clause(matcher, sentence, encoded.colourless)
-    return (
-        plain
-        if grey.all()
-        else _where(grey[:, None], plain, _of_clause(matcher, sentence, encoded))
-    )
+        return _of_clause(matcher, sentence, encoded, scorer)
+    plain = _of_clause(matcher, sentence, encoded.colourless, scorer)
+    unknown, everywhere = np.full_like(plain.logic, np.nan), np.ones(plain.logic.shape, bool)
+    colours = [colour.text for phrase in encoded.phrases for colour in phrase.colours]
+    unjudged = (PartMap(text, unknown, everywhere) for text in colours or ["colour"])
+    plain = replace(plain, parts=(*plain.parts, *unjudged))
+    if grey.all():
+        return plain
+    return _where(grey[:, None], plain, _of_clause(matcher, sentence, encoded, scorer))
 
 
 def _where(mask: NDArray[np.bool_], first: Evidence, second: Evidence) -> Evidence:
-    pairs = ((getattr(first, f.name), getattr(second, f.name)) for f in fields(Evidence))
-    return Evidence(*(np.where(mask[..., None] if a.ndim > 2 else mask, a, b) for a, b in pairs))
+    arrays = {
+        f.name: np.where(mask, getattr(first, f.name), getattr(second, f.name))
+        for f in fields(Evidence)
+        if f.name != "parts"
+    }
+    sides = ((first, mask), (second, ~mask))
+    parts = (p._replace(is_asked=p.is_asked & own) for side, own in sides for p in side.parts)
+    return Evidence(**arrays, parts=tuple(parts))
 
 
-def _of_clause(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause) -> Evidence:
-    graph = matcher.graph
-    clause, meaning, zeros = encoded.clause, encoded.meaning, np.zeros_like(graph.part)
+def _of_clause(
+    matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClause, scorer: Scorer
+) -> Evidence:
+    zeros = np.zeros_like(matcher.graph.part)
     match = match_clause(matcher, encoded, is_english=sentence.is_english)
-    target, main, views, subject = match.target, match.main_partner, match.views, match.subject
-    # What the verb adds. The sentence's own logit also varies with how well its subject is seen.
-    verb = views.mean - subject.mean if subject and meaning.is_action else None
-    terms = presence_terms(matcher, match, views, sentence.anyone)
+    target, main = match.target, match.main_partner
+    parts = [*main_parts(matcher, sentence, match), *further_parts(matcher, sentence, match)]
+    learned = [(part, scorer.probability(part)) for part in parts]
+    logical = list(logical_parts(matcher, sentence, match, scorer))
+
+    def product(*kinds: Kind) -> Floats:
+        chosen = (values for part, values in learned if part.kind in kinds or not kinds)
+        return prod(chosen, start=zeros + 1)
+
+    named = [*((part.text, values) for part, values in learned), *logical]
     return Evidence(
         noun=target.noun,
         description=target.description,
@@ -137,43 +149,16 @@ def _of_clause(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedClau
         rival=target.rival,
         identity=match.identity,
         partner=main.identity if main else zeros,
-        partner_seen=zeros + (main.identity.max() if main else 0),
-        relation=main.fit(meaning.layout) if main else zeros,
+        relation=main.fit(encoded.meaning.layout) if main else zeros,
         contact=main.fit(Layout.TOUCHING) if main else zeros,
         nearness=main.fit(Layout.NEAR) if main else zeros,
-        holds=_relations_hold(graph, match),
-        motion=motion_fit(graph, meaning.motion),
-        acting=zeros + 1 if verb is None else _acting(graph, verb),
-        logic=logic_probability(matcher, match),
-        position=position_penalty(graph, match.identity, clause.position)
-        if clause.position
-        else zeros,
-        view=_view_preference(graph, match, zeros if verb is None else verb),
-        presence=zeros + _ANYTHING if clause.is_anything else terms @ fitted_weights(),
-        terms=terms,
+        holds=product("relation"),
+        motion=product("motion", "stillness"),
+        described=product("description"),
+        logic=np.maximum(prod((values for _, values in logical), start=zeros + 1), _RULED_OUT),
+        view=match.views.mean,
+        presence=logit(product()).astype(np.float32),
+        taught=zeros,
+        added=zeros,
+        parts=tuple(PartMap(text, (zeros + p).astype(np.float16), zeros == 0) for text, p in named),
     )
-
-
-def _view_preference(graph: Graph, match: ClauseMatch, verb: Floats) -> Floats:
-    """A box shows its own thing, and the frame the rest of the sentence."""
-    if not match.is_read:
-        return _FOREIGN_VIEW_WEIGHT * track_mean(graph, match.views.region + match.views.frame)
-    own = match.subject.region if match.subject else 0
-    return _VIEW_WEIGHT * (track_mean(graph, own + match.views.frame) + verb)
-
-
-def _relations_hold(graph: Graph, match: ClauseMatch) -> Floats:
-    holds = np.ones_like(match.identity)
-    for relation, partner in zip(match.encoded.clause.parse.relations, match.partners, strict=True):
-        if relation.words and not match.is_place:
-            fit = partner.holds(layout_of(relation))
-            # One that is only known to be around says which thing is meant, but not when.
-            holds = holds * (graph.tracks.best(fit) if relation.words == UNSURE_RELATION else fit)
-    return holds
-
-
-def _acting(graph: Graph, verb: Floats) -> Floats:
-    """An action holds where its verb's logit is in the upper half of its range along the track."""
-    highest, lowest = graph.tracks.best(verb), -graph.tracks.best(-verb)
-    threshold = np.minimum((highest + lowest) / 2, highest - _ACTION_DROP)
-    return sigmoid(_ACTION_SHARPNESS * (verb - threshold))

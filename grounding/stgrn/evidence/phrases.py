@@ -1,4 +1,4 @@
-"""How well each region matches a noun phrase, by the detector and by its colours."""
+"""How well each region matches a noun phrase, by the detector and by its pixels."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,10 @@ from grounding.geometry import Floats, sigmoid
 from grounding.kinds import KINDS
 from grounding.language.values import Phrase
 from grounding.regions import Regions
-from grounding.stgrn.evidence.colours import colour_fit
+from grounding.stgrn.evidence.colours import colour_share, fills_its_zone
 from grounding.stgrn.graph.linking import Graph
 
-# All in logits.
-_PART_PENALTY = 2.0  # for being a piece of a larger region
-_BRIEF_PENALTY = 1.5  # for a track of one sighting; it falls as there are more
-_DESCRIPTION_RANGE = (-3.0, 1.5)  # what a person's description may add to the bare "person"
-_CONTRAST_RANGE = (-3.0, 1.0)
+_STEADY_SIGHTINGS = 5  # a track that is seen so often is no flicker of the detector's
 # A general noun matches as well as the best name of its kinds does.
 _GENERAL = {
     **{kind: (kind,) for kind in ("animal", "vehicle", "furniture")},
@@ -30,14 +26,20 @@ class Match:
     noun: Floats  # the detector's logit for the name, or for the kinds that a question asks
     description: Floats  # what the whole description adds to that
     contrast: Floats  # the name against its rivals: man or woman, adult or child
-    colour: Floats  # the named colours in the pixels; 0 where none is named
+    colour: Floats  # -1 to 1 for each named colour, by its share of the pixels
     rival: Floats  # by how much some other name fits better, at most 0
 
     def pooled(self, graph: Graph) -> Floats:
-        """Each track's mean logit. It is marked down for few sightings, and for being a part."""
-        total = self.noun + self.description + self.colour + (self.contrast + self.rival) / 2
-        mean = track_mean(graph, total - _PART_PENALTY * graph.part)
-        return mean - _BRIEF_PENALTY / graph.tracks.sightings
+        """The plain sum along each track, which says which regions are the likeliest of a kind."""
+        total = self.noun + self.description + self.colour + self.rival - graph.part
+        return track_mean(graph, total + np.minimum(self.contrast, 0)) + np.log(steadiness(graph))
+
+
+def steadiness(graph: Graph) -> Floats:
+    """[N, K], 0 to 1: a track's sightings, against the few that its shot has room for."""
+    shots = np.cumsum(graph.regions.cuts)
+    room = np.minimum(np.bincount(shots)[shots], _STEADY_SIGHTINGS)[:, None]
+    return np.minimum(graph.tracks.sightings / room, 1, dtype=np.float32)
 
 
 def track_mean(graph: Graph, values: Floats) -> Floats:
@@ -54,21 +56,17 @@ def match_phrase(graph: Graph, phrase: Phrase, products: Floats) -> Match:
         # Longer texts score lower everywhere, so a description is judged against its average.
         noun = _best_of(regions, ("person",))
         weights = sigmoid(noun) ** 2 + 1e-12
-        description = np.clip(
-            description - np.average(description, weights=weights), *_DESCRIPTION_RANGE
-        )
+        description = description - np.average(description, weights=weights)
     else:
         noun = named + regions.logit_bias + np.maximum(description, 0)
-        description = np.minimum(description, 0) / 2
+        description = np.minimum(description, 0)
         if kinds := kinds_named_by(phrase):
             noun = _best_of(regions, kinds)
-    return Match(
-        noun,
-        description,
-        np.clip(contrast, *_CONTRAST_RANGE),
-        colour_fit(regions, phrase),
-        np.minimum(noun - regions.objectness, 0),
-    )
+    colour = np.zeros_like(noun)
+    for item in (phrase, *phrase.wears):
+        if item.colours and fills_its_zone(item):
+            colour += colour_share(regions, item, item.colours) * 2 - 1
+    return Match(noun, description, contrast, colour, np.minimum(noun - regions.objectness, 0))
 
 
 def kinds_named_by(phrase: Phrase) -> tuple[str, ...]:
@@ -80,7 +78,7 @@ def match_kinds(regions: Regions, kinds: tuple[str, ...]) -> Match:
     """For a question, or a sentence whose target is not known."""
     noun = _best_of(regions, kinds)
     nothing = np.zeros_like(noun)
-    return Match(noun, nothing, nothing, nothing, 2 * (noun - regions.objectness))
+    return Match(noun, nothing, nothing, nothing, noun - regions.objectness)
 
 
 def _best_of(regions: Regions, kinds: tuple[str, ...]) -> Floats:

@@ -12,7 +12,7 @@ class Timing(NamedTuple):
     frames: Tensor  # [B, N, H]: h^t
     clip_logits: Tensor  # [B, N, P]
     offsets: Tensor  # [B, N, P, 2]
-    release: Tensor  # [B, N, P]: how much of the training-free offsets to give up
+    release: Tensor  # [B, N, P]: how much of the evidence's own offsets to give up
 
 
 class TemporalLocalizer(nn.Module):

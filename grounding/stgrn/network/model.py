@@ -70,12 +70,12 @@ class STGRN(Network):
         self.where = SpatialLocalizer(nodes, config.frame_width)
         unit = torch.tensor(config.clip_widths, dtype=torch.float32)[:, None] / 4
         self.register_buffer("offset_unit", unit, persistent=False)
-        if config.evidence:  # an untrained model gives the training-free answer
+        if config.evidence:  # an untrained model gives the evidence's own answer
             self.scale_heads(0)
 
     @torch.no_grad()
     def scale_heads(self, factor: float) -> None:
-        """Multiply what the heads add to the training-free answer, as `trust` does."""
+        """Multiply what the heads add to the evidence's own answer, as `trust` does."""
         for head in (self.when.confidence, self.when.offsets, self.when.release, self.where):
             for parameter in head.parameters():
                 parameter.mul_(factor)

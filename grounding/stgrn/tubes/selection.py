@@ -62,7 +62,8 @@ class Selector:
         for pick in islice(self.picks(scores, count=max(most, _SPANS)), most):
             presence = scores.probabilities(pick.frames, pick.regions)
             # Ranks are sorted by score later, so a tube must score less than the one before it.
-            score = min([float(presence.mean()), *(0.999 * tube.score for tube in tubes[-1:])])
+            own = scores.tube_score(pick.frames, pick.regions)
+            score = min([own, *(0.999 * tube.score for tube in tubes[-1:])])
             if tubes and score < least_score:
                 break
             tube = _tube(self._regions, pick, score, presence, self._range_s)

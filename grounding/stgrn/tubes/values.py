@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, sigmoid
 
+_UNJUDGED_SPREAD = 1e-3  # just enough to keep such tubes in order among themselves
+
 
 class PartScore(NamedTuple):
     """How well one part of a sentence was seen in a tube."""
@@ -41,6 +43,12 @@ class Scores:
         presence = sigmoid(self.presence[frames, regions].astype(np.float64))
         return presence if self.logic is None else presence * self.logic[frames, regions]
 
+    def tube_score(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> float:
+        """With a part that is not judged, a tube is no more than just likelier than not."""
+        score = float(self.probabilities(frames, regions).mean())
+        is_judged = all(part.score is not None for part in self.part_scores(frames, regions))
+        return score if is_judged else min(score, 0.5 + _UNJUDGED_SPREAD * score)
+
     def part_scores(
         self, frames: NDArray[np.int64], regions: NDArray[np.int64]
     ) -> tuple[PartScore, ...]:
@@ -48,7 +56,7 @@ class Scores:
         scores = []
         for text, probabilities, is_asked in self.parts:
             if (asked := is_asked[frames, regions]).mean() >= 0.5:
-                values = probabilities[frames, regions][asked]
+                values = probabilities[frames, regions][asked].astype(np.float64)
                 is_judged = np.isnan(values).mean() < 0.5
                 scores.append(PartScore(text, float(np.nanmean(values)) if is_judged else None))
         return tuple(scores)

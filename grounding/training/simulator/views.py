@@ -21,7 +21,9 @@ _FRAMES_A_VIEW = 3
 # Cosines, set so that logits run from about -12 for an unrelated text to -4 for a fitting one.
 _UNRELATED, _GAIN = 0.04, 0.08
 _LASTING_NOISE, _NOISE = 0.1, 0.08  # of a thing, and of one view of it
-_SHARED = 0.6  # a text's share of the axis that gives every pair the unrelated cosine
+# A text's share of the axis that gives every pair the unrelated cosine. Two short texts then have
+# a cosine of about 0.88, as real ones do.
+_SHARED = 0.94
 
 
 def view_vectors(contents: Floats) -> NDArray[np.int8]:

@@ -7,7 +7,7 @@ from grounding.training.examples import Scene
 from grounding.training.loop import Validated
 from grounding.training.validation import as_grounder, measure
 
-_TRUSTS = (0.0, 0.25, 0.5, 1.0)  # 0 is the training-free answer, so none worse than that is kept
+_TRUSTS = (0.0, 0.25, 0.5, 1.0)  # 0 is the evidence's own answer, so none worse is kept
 
 
 class TrustJudge:

@@ -113,13 +113,16 @@ def test_every_relation_of_a_sentence_counts(ask):
     seats = (("chair", (x - 0.01, 0.65, x + 0.21, 1.0)) for x in (0.02, 0.78))
     regions = scene(("man", RIGHT), ("man", LEFT), *seats, ("ball", HELD))
     assert ask(regions, "a man on a chair holding a ball") == LEFT
-    assert ask(regions, "a man in a classroom holding a ball") == LEFT
+    assert ask(regions, "a man in a classroom holding a ball") is None
+    assert "classroom" in min(ask.tube.parts, key=lambda part: part.score).text
 
 
 def test_a_picture_with_no_colour_rules_no_colour_out_or_in(ask):
     regions, scores = scene(("car", LEFT)), set()
     regions.colours[:] = np.eye(len(COLOURS))[COLOURS.index("grey")]
-    for sentence in ("the blue car", "a grey car", "a car that is not grey", "a car"):
+    for sentence in ("the blue car", "a grey car", "a car that is not grey"):
         assert ask(regions, sentence) == LEFT
         scores.add(round(ask.tube.score, 4))
     assert len(scores) == 1
+    assert ask(regions, "a car") == LEFT
+    assert ask.tube.score > max(scores)

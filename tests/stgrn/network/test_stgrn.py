@@ -14,6 +14,7 @@ from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.evidence.scorer import shipped_scorer
 from grounding.stgrn.graph.linking import link
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.inputs import stack, window_inputs
@@ -55,12 +56,12 @@ def test_a_padded_batch_equals_its_items_alone(evidence):
             np.testing.assert_allclose(together[name][row, : alone.shape[1]], alone[0], atol=1e-4)
 
 
-def test_an_untrained_model_gives_the_training_free_answer_and_the_shipped_one_its_own():
+def test_an_untrained_model_gives_the_evidences_answer_and_the_shipped_one_its_own():
     graph = link(with_views(random_regions(12)))
     free, untrained, shipped = (
         grounder.score(graph, ENCODED)[1]
         for grounder in (
-            Grounder(),
+            Grounder(None, shipped_scorer(training_free=False)),
             as_grounder(STGRN(ModelConfig())),
             as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)),
         )

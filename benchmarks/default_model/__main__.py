@@ -1,0 +1,112 @@
+"""Trains the shipped model, or validates that training.
+
+    python -m benchmarks.default_model SETS [-o FOLDER] [--validate videos|topics|sets]
+
+SETS has the folders `actions`, `archive` and `footage` (docs/model.md). Training replaces the
+scorers and the checkpoint in `grounding/data`. Validating trains once for each of three folds,
+and writes each set's answers, from the model that did not see them, as a job's `tubes` table.
+"""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.default_model.answering import write_answers
+from benchmarks.default_model.bags import Bag, bags_of, simulated_bags
+from benchmarks.default_model.cases import FOLDS, Case
+from benchmarks.default_model.corpus import Corpus
+from benchmarks.default_model.fitting import DESIGNS, fit_scorer
+from benchmarks.default_model.network import trained_network
+from benchmarks.default_model.scenes import JoinedScenes, Shots
+from benchmarks.default_model.sets import SETS
+from grounding.cli.train import region_provider
+from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
+from grounding.stgrn.default import DEFAULT_CHECKPOINT
+from grounding.stgrn.evidence.scorer import SCORERS_FILE, Scorer
+from grounding.stgrn.grounder import Grounder
+from grounding.training.config import RegionSource, Simulated, TrainingConfig
+from grounding.training.evaluation.figures import summarise
+from grounding.training.examples import Scene
+from grounding.training.sources import simulator
+from grounding.training.validation import as_grounder, measure
+
+SPLITS: dict[str, Callable[[Case], int]] = {
+    "videos": lambda case: case.video.fold,
+    "topics": lambda case: case.topic_fold,
+    "sets": lambda case: SETS.index(case.video.source),
+}
+_SIMULATED_BAGS, _TEST_SCENES = 500, 100
+Simulate = Callable[..., Sequence[Scene]]
+
+
+def all_bags(corpus: Corpus, simulate: Simulate) -> list[Bag]:
+    rng, encoded = np.random.default_rng(0), corpus.encoded(c.sentence for c in corpus.cases)
+    scenes = simulate(count=_SIMULATED_BAGS, seed=2, false_share=0, seconds=(5.0, 10.0))
+    return [*bags_of(corpus.cases, encoded, rng), *simulated_bags(scenes, rng)]
+
+
+def train(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path) -> None:
+    scorers = {name: fit_scorer(bags, design) for name, design in DESIGNS.items()}
+    SCORERS_FILE.write_text(json.dumps(scorers) + "\n")
+    network = trained_network(corpus, range(FOLDS), simulate, work / "network")
+    save_checkpoint(network, DEFAULT_CHECKPOINT)
+    print("Now run: python -m grounding.training.export.packaging")
+
+
+def validate(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path, split: str) -> None:
+    """The graph network does not set the score, so only the split by videos trains it again."""
+    fold_of, models = SPLITS[split], {name: list[Grounder]() for name in DESIGNS}
+    for fold in range(FOLDS):
+        seen = [bag for bag in bags if bag.case is None or fold_of(bag.case) != fold]
+        scorers = {name: Scorer.of(fit_scorer(seen, design)) for name, design in DESIGNS.items()}
+        network = load_checkpoint(DEFAULT_CHECKPOINT)
+        if split == "videos":
+            others = set(range(FOLDS)) - {fold}
+            network = trained_network(corpus, others, simulate, work / f"network-{fold}")
+        models["stgrn"].append(Grounder(as_grounder(network).engines, scorers["stgrn"]))
+        models["training-free"].append(Grounder(None, scorers["training-free"]))
+    for model, grounders in models.items():
+        for name in SETS:
+            unseen = partial(lambda own, case: own[fold_of(case)], grounders)
+            write_answers(corpus, name, unseen, folder := work / split / model / name)
+            print(folder)
+    if split == "videos":
+        _compare_on_scenes(corpus, models)
+
+
+def _compare_on_scenes(corpus: Corpus, models: dict[str, list[Grounder]]) -> None:
+    scenes = [
+        list(JoinedScenes(Shots.of(corpus, [fold]), count=_TEST_SCENES, seed=1))
+        for fold in range(FOLDS)
+    ]
+    ious = {
+        name: {"all": np.concatenate(list(map(measure, grounders, scenes)))}
+        for name, grounders in models.items()
+    }
+    lines = {name: summarise(own) for name, own in ious.items()}
+    for name, (line,) in (lines | {"gain": summarise(*ious.values())}).items():
+        print(f"joined and tiled scenes, {name}: m_vIoU {line.figures['m_vIoU']}, n={line.count}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="SETS")
+    parser.add_argument("-o", "--output", type=Path, default=Path("out/default-model"))
+    parser.add_argument("--validate", choices=SPLITS, nargs="+", default=[])
+    given = parser.parse_args()
+    corpus = Corpus(given.folder, given.output)
+    config = TrainingConfig(regions=RegionSource(index=corpus.index))
+    simulate = simulator(config, Simulated(), region_provider(config))
+    bags = all_bags(corpus, simulate)
+    for split in given.validate:
+        validate(corpus, bags, simulate, given.output, split)
+    if not given.validate:
+        train(corpus, bags, simulate, given.output)
+
+
+if __name__ == "__main__":
+    main()
