@@ -36,7 +36,9 @@ def tiny_bundle():
 
 
 def job_command(source, output, *, real_models=False):
-    model = [] if real_models else ["--model", tiny_bundle()]
+    model = (
+        [] if real_models else ["--model", tiny_bundle(), "--threshold", 0]
+    )  # it is sure of nothing
     sentences = [part for sentence in SENTENCES for part in ("-q", sentence)]
     return ["run", source, "-o", output, "--preset", "fast", *model, *sentences]
 
@@ -45,7 +47,8 @@ def answers_without_ray(video):
     """What `job_command` must give for this video."""
     import grounding
 
-    return answers(grounding.ground(video, SENTENCES, preset="fast", model=str(tiny_bundle())))
+    options = {"preset": "fast", "model": str(tiny_bundle()), "threshold": 0}
+    return answers(grounding.ground(video, SENTENCES, **options))
 
 
 def start(*arguments, wrapper=(), **options):

@@ -47,13 +47,13 @@ STGRN = Design(
         "worn": "+region +frame +sentence area",
         "place": "+frame +added",
         "colour": "+share +region +frame area fills_zone",
-        "relation": "+fit +fit_peak detector is_vague is_unsure",
+        "relation": "+fit_peak +fit_now detector is_vague is_unsure",
         "motion": "+speed +change is_sideways",
         "stillness": "-speed -change",
     },
-    hidden=6,
+    hidden=4,
     steps=900,
-    decay=1e-4,
+    decay=0.04,
 )
 TRAINING_FREE = Design(
     {
@@ -66,7 +66,7 @@ TRAINING_FREE = Design(
         "worn": "+region",
         "place": "+frame",
         "colour": "+share",
-        "relation": "+fit",
+        "relation": "+fit_peak +fit_now",
         "motion": "+speed",
         "stillness": "-speed",
     },
@@ -81,33 +81,33 @@ GROUP_WEIGHTS = {
     "actions": (1.3, 3.0),
     "sentences": (1.0, 1.0),
     "tiled": (0.5, 0.0),
-    "captions": (1.4, 4.0),
-    "photographs": (0.7, 1.5),
+    "captions": (2.2, 4.5),
+    "photographs": (1.2, 1.5),
     "things": (1.0, 3.0),
     "wordings": (0.1, 0.3),
     "positions": (0.1, 0.0),
-    "events": (0.5, 1.0),
+    "events": (0.4, 1.6),
     "nouns": (0.2, 0.4),
     "absent": (0.0, 2.0),
     "strangers": (0.0, 0.2),
-    "crowd": (0.3, 1.0),
+    "crowd": (0.4, 1.0),
     "people": (0.7, 0.0),
     "looks": (0.3, 0.3),
-    "questions": (0.2, 0.1),
+    "questions": (0.4, 0.15),
     "unread": (0.3, 0.9),
-    "colours": (0.5, 0.6),
-    "worn": (0.3, 0.3),
+    "colours": (0.9, 0.8),
+    "worn": (0.5, 0.4),
     "partners": (0.0, 0.8),
     "places": (0.0, 0.6),
-    "lists": (0.3, 0.3),
+    "lists": (0.5, 0.4),
     "frozen": (0.3, 0.6),
     "lettered": (0.0, 1.5),
     "motion": (0.7, 0.6),
-    "simulated": (1.5, 1.0),
+    "simulated": (2.0, 2.5),
 }
 # Of a true case's weight: that its other regions are false, that its box beats its rivals, and
 # that its video ranks above those of which the sentence is false.
-OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 1.0, 2.0
+OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 1.0, 4.0
 SURE_WEIGHT = 6.0  # for each logit by which a sentence that is labelled false passes `_SURE`
 
 

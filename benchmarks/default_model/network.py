@@ -18,9 +18,10 @@ _SCHEDULE = Schedule(
     relation_steps=100,
     validate_every=500,
     workers=0,
-    loss=LossWeights(alignment=0.2, spatial=20.0, overlap=1.0, departure=0.3),
+    loss=LossWeights(alignment=0.0, spatial=2.0, overlap=1.0, departure=0.3),
 )
 _SIMULATED_SECONDS = (5.0, 10.0)
+_TRUST = 0.5  # at full strength, its changes did no good on other films
 
 
 class _Mixed(Sequence[Scene]):
@@ -50,7 +51,7 @@ def trained_network(
     timed = timed_scenes(corpus, folds)
     scenes = _Mixed(*[joined] * 5, *[simulated] * 2, timed)
     relations = simulate(count=count // 4, seed=1, sentences=0, seconds=_SIMULATED_SECONDS)
-    model = starting_model(TrainingConfig(schedule=_SCHEDULE), {}, appearance=0, trust=1.0)
+    model = starting_model(TrainingConfig(schedule=_SCHEDULE), {}, appearance=0, trust=_TRUST)
     data = TrainingData(scenes, relations, timed)
     Trainer(model, data, _SCHEDULE, folder, signature=_SCHEDULE.model_dump_json()).run(
         lambda _: None

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class JoinedScenes(Sequence[Scene]):
         for _ in range(rng.integers(*_SHOTS)):
             kind = shots.tiled if rng.random() < _TILED_SHARE else shots.single
             clips = (kind[number] for number in rng.permutation(len(kind)))
-            chosen.append(next(c for c in clips if all(self._differ(c, o) for o in chosen)))
+            chosen += islice((c for c in clips if all(self._differ(c, o) for o in chosen)), 1)
         joined = collage.join(chosen)
         examples = [
             Example(shots.encoded[said.sentence], TrueTube(said.start, said.end, thing.boxes_xyxy))

@@ -107,7 +107,7 @@ class Sets:
             sentence, spans_s = answer["sentence"], answer.get("spans_s", {})
             for name in dict.fromkeys([*answer.get("yes", ()), *spans_s]):
                 yield Case(group, self.videos[name], sentence, True, span_s=spans_s.get(name))
-            for name in answer.get("no", ()):
+            for name in dict.fromkeys([*answer.get("no", ()), *answer.get("rivals", ())]):
                 yield Case(group, self.videos[name], sentence, False)
             for name, box in answer.get("boxes", {}).items():
                 yield Case(group, self.videos[name], sentence, True, keys=keys_of([[0, *box]]))

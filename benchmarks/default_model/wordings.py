@@ -27,9 +27,9 @@ _ABSENT = """a juggler, an astronaut, a nun, a surgeon, a sailor, a beekeeper, a
     a woman feeding a goat, someone changing a tyre, a person flying a kite, a camel, a tractor,
     a helicopter, a piano, a tent, a flood, an explosion, a parade, a wedding, a car crash,
     a deer, a crane, a canoe, a snowman, a drone""".replace("\n   ", "").split(", ")
-_PARTNERS = """next to a horse, with a dog, holding an umbrella, carrying a suitcase, near a tractor,
-    holding a guitar, beside a piano, with a cat, on a motorcycle, holding a teddy bear,
-    behind a cow, and an elephant""".replace("\n   ", "").split(", ")
+_PARTNERS = """next to a horse, with a dog, holding an umbrella, carrying a suitcase,
+    near a tractor, holding a guitar, beside a piano, with a cat, on a motorcycle,
+    holding a teddy bear, behind a cow, and an elephant""".replace("\n   ", "").split(", ")
 _PLACES = """on a frozen lake, in a wheat field, on a rocky mountain, in a dark warehouse,
     on a tropical beach, in a crowded restaurant, on a highway, in a swimming pool, in the snow,
     on a farm""".replace("\n   ", "").split(", ")

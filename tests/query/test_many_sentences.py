@@ -50,9 +50,9 @@ def test_a_sentence_gets_the_same_tube_alone_and_in_a_batch(ask):
 def test_only_sentences_far_from_being_found_are_skipped_and_they_keep_a_tube(ask):
     numbers = range(len(SENTENCES))
     pairs = zip(ask(numbers), ask(numbers, threshold=0), strict=True)
-    skipped = [(quick, full) for quick, full in pairs if quick.score != full.score]
+    skipped = [(quick, full) for quick, full in pairs if not quick.parts]
     assert 2 <= len(skipped) <= 7
-    assert all(max(quick.score, full.score) < 0.1 and len(quick.frames) for quick, full in skipped)
+    assert all(max(quick.score, full.score) < 0.02 and len(quick.frames) for quick, full in skipped)
 
 
 def test_embedded_texts_are_cached_and_a_damaged_cache_only_costs_time(

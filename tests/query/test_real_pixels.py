@@ -88,7 +88,7 @@ def test_counts_and_positions(ask):
 def test_denied_colours_and_things(ask):
     expected = {
         "a man who is not in black": None,
-        "a man not wearing red": 0,
+        "a man not wearing green": 0,
         "a man with no hat": 0,
     }
     assert ask(row_of("man"), expected) == expected

@@ -10,6 +10,7 @@ from grounding.geometry import iou
 from grounding.kinds import KINDS
 from grounding.language.lexicon import COLOURS
 from grounding.stgrn.config import ModelConfig
+from grounding.stgrn.evidence.scorer import shipped_scorer
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.network.model import STGRN
 from grounding.training.simulator.views import ENCODERS
@@ -60,8 +61,8 @@ def test_sentences_say_what_the_tracks_do_and_when():
 
 def test_a_teacher_gives_its_own_tubes_as_the_answers():
     start, end, thing = said_of(room(is_taught=True)[0])["the person in red"]
-    assert (start, end) == (2, 14)
-    np.testing.assert_allclose(thing.boxes_xyxy[2:14], ROOM.regions.boxes_xyxy[2:14, 0], atol=1e-6)
+    assert (start, end) == (3, 14)  # the view that stands for frame 2 is from before they came
+    np.testing.assert_allclose(thing.boxes_xyxy[3:14], ROOM.regions.boxes_xyxy[3:14, 0], atol=1e-6)
 
 
 def test_spans_move_with_the_frames_that_are_cut_and_joined():
@@ -113,7 +114,7 @@ def test_heads_that_do_harm_are_not_trusted():
     model = STGRN(ModelConfig(width=8)).eval()
     torch.nn.init.normal_(model.when.offsets.weight, std=1000)
     torch.nn.init.normal_(model.where.node.weight, std=1000)
-    free = measure(Grounder(), scenes)[:, 1].mean()
+    free = measure(Grounder(None, shipped_scorer(training_free=False)), scenes)[:, 1].mean()
     assert measure(as_grounder(model), scenes)[:, 1].mean() < free
     assert TrustJudge(scenes)(model).v_iou == pytest.approx(free)
     assert model.config.trust == 0

@@ -196,6 +196,7 @@ def _encoded(
         return EncodedPhrase(of, noun, described, noun - rivals, own, wears, colours)
 
     parse, colourless = clause.parse, clause.colourless
+    whole, subject = _whole_and_subject(clause)
     return EncodedClause(
         clause,
         interpret(parse),
@@ -210,8 +211,8 @@ def _encoded(
             )
             for denial in clause.denials
         ),
-        views[clause.text],
-        views[clause.subject or clause.text],
+        views[whole],
+        views[subject],
         _encoded(colourless, vectors, views) if colourless else None,
     )
 
@@ -236,11 +237,19 @@ def _colours(phrase: Phrase) -> Iterator[tuple[Phrase, tuple[str, ...], bool]]:
 
 
 def _view_texts(clause: Clause) -> Iterator[str]:
-    yield from (clause.text, clause.subject or clause.text, *_place_texts(clause.parse))
+    yield from (*_whole_and_subject(clause), *_place_texts(clause.parse))
     yield from (_denied_text(clause, denial) for denial in clause.denials)
     for phrase in _phrases(clause):
         yield from map(_thing_text, (phrase, *phrase.wears))
         yield from (_thing_text(item, colours) for item, colours, _ in _colours(phrase))
+
+
+def _whole_and_subject(clause: Clause) -> tuple[str, str]:
+    """Views count badly, so of "three men" they are asked only "men"."""
+    if clause.text == clause.subject and (first := clause.parse.tokens[0]).tag == "CD":
+        uncounted = clause.text.removeprefix(f"{first.word.replace('_', ' ')} ")
+        return uncounted, uncounted
+    return clause.text, clause.subject or clause.text
 
 
 def _place_texts(parse: Parse) -> list[str]:
@@ -250,7 +259,9 @@ def _place_texts(parse: Parse) -> list[str]:
 def _thing_text(phrase: Phrase, colours: Sequence[str] = ()) -> str:
     """The bare name, or that in these colours. Many sentences then share the text."""
     words = [word for word in phrase.text.split()[:-1] if word not in _NO_PART_OF_A_NAME]
-    return _with_article(" ".join([" and ".join(colours), *words, _plain_head(phrase)]).strip())
+    name = " ".join([" and ".join(colours), *words, _plain_head(phrase)]).strip()
+    is_plural = phrase.head == "clothes" or (phrase.is_plural and phrase.head in WORN_ON)
+    return name if is_plural else _with_article(name)
 
 
 def _with_article(name: str) -> str:

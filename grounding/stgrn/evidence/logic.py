@@ -1,10 +1,11 @@
-"""The parts that logic judges: denials, counts and positions. They multiply the score."""
+"""The parts that logic judges: denials, counts, positions and that "what" is no person."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from grounding.geometry import Floats
+from grounding.kinds import KINDS
 from grounding.language.values import Count
 from grounding.stgrn.evidence.clauses import ClauseMatch
 from grounding.stgrn.evidence.denials import denied_probability
@@ -15,6 +16,7 @@ from grounding.stgrn.evidence.instances import (
     side_probability,
 )
 from grounding.stgrn.evidence.matcher import Matcher
+from grounding.stgrn.evidence.phrases import track_mean
 from grounding.stgrn.evidence.scorer import Scorer
 
 # The detector's logits from which a thing has a box of its own, and from which it can be counted.
@@ -32,6 +34,10 @@ def logical_parts(
             matcher, sentence, encoded, match.views, scorer, is_scene=is_scene
         )
         yield f"not {encoded.denial.words}", 1 - is_true
+    if match.is_read and parse.asks == "what":
+        odds = np.exp(graph.regions.kinds - graph.regions.objectness[..., None])
+        is_person = odds[..., KINDS.index("person")] / odds.sum(-1)
+        yield parse.queried_word, 1 - track_mean(graph, is_person)
     if position := clause.position:
         penalty = position_penalty(graph, match.identity, position)
         placed = np.exp(penalty - penalty.max(1, keepdims=True))  # one of them is the leftmost

@@ -140,7 +140,9 @@ def _of_clause(
         chosen = (values for part, values in learned if part.kind in kinds or not kinds)
         return prod(chosen, start=zeros + 1)
 
-    named = [*((part.text, values) for part, values in learned), *logical]
+    named: dict[str, Floats] = {}  # "a red car" is both a whole text and a colour
+    for text, values in (*((part.text, values) for part, values in learned), *logical):
+        named[text] = named.get(text, zeros + 1) * values
     return Evidence(
         noun=target.noun,
         description=target.description,
@@ -160,5 +162,5 @@ def _of_clause(
         presence=logit(product()).astype(np.float32),
         taught=zeros,
         added=zeros,
-        parts=tuple(PartMap(text, (zeros + p).astype(np.float16), zeros == 0) for text, p in named),
+        parts=tuple(PartMap(text, p.astype(np.float16), zeros == 0) for text, p in named.items()),
     )

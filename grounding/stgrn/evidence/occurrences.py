@@ -1,6 +1,6 @@
 """An answer from the evidence alone, shaped as STGRN's outputs so that its heads can add to it.
 
-Each likely track is cut to the runs of frames in which its probability is at least half of its
+Each likely track is cut to the runs of frames in which its odds are at least a quarter of its
 peak. Such a run is an occurrence. Clips are scored by how well they fit one, and their offsets
 lead exactly to it.
 """
@@ -17,6 +17,7 @@ from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.tubes.spans import CLIP_WIDTHS, anchors, gainful_runs, relative_fit
 from grounding.stgrn.tubes.values import Scores
 
+_LEAST_ODDS = 1 / 4  # not a share of the probability, which hardly moves once it is near 1
 _MOST_TRACKS = 24  # the likeliest; the others are cut only if one of them is picked
 _CONFIDENCE_RANGE = (0.01, 0.81)  # of a clip, so that its logit stays finite
 _OUTSIDE = np.log(1 / 4)  # for a region that is in no occurrence: too low for a tube to take it
@@ -29,14 +30,14 @@ class _Occurrence(NamedTuple):
 
 
 def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS) -> Scores:
-    tracks, probability = graph.tracks, evidence.probability
+    tracks = graph.tracks
     region_logits = evidence.presence + np.log(evidence.logic) + evidence.taught
     peaks = np.full(tracks.count, -np.inf)
     np.maximum.at(peaks, tracks.ids.ravel(), (region_logits + _repeats(tracks.sightings)).ravel())
     occurrences = [
         occurrence
         for track in np.argsort(-peaks)[:_MOST_TRACKS]
-        for occurrence in _occurrences(tracks.ids == track, probability, region_logits)
+        for occurrence in _occurrences(tracks.ids == track, region_logits)
     ]
     best = max(occurrence.logit for occurrence in occurrences)
     region_logits = np.minimum(region_logits, best) + _OUTSIDE
@@ -55,12 +56,10 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     )
 
 
-def _occurrences(
-    on_track: NDArray[np.bool_], probability: Floats, logits: Floats
-) -> Iterator[_Occurrence]:
+def _occurrences(on_track: NDArray[np.bool_], logits: Floats) -> Iterator[_Occurrence]:
     frames, regions = np.nonzero(on_track)
-    along = probability[frames, regions]
-    for low, high in gainful_runs(along / along.max() - 0.5):
+    along = logits[frames, regions]
+    for low, high in gainful_runs(np.exp(along - along.max()) - _LEAST_ODDS):
         own = frames[low:high], regions[low:high]
         yield _Occurrence(*own, float(logits[own].mean() + _repeats(np.array(high - low))))
 

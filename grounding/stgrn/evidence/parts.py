@@ -154,14 +154,15 @@ def _fit(matcher: Matcher, match: ClauseMatch, target: Part) -> Features:
 def _relation_part(graph: Graph, relation: Relation, partner: Partner, name: str) -> Part:
     layout = layout_of(relation)
     fit = partner.fit(layout)
+    peak = graph.tracks.best(fit)
     features: Features = {
-        "fit": _smoothed(graph, fit),
-        "fit_peak": graph.tracks.best(fit),
+        "fit_peak": peak,
+        "fit_now": _smoothed(graph, fit) - peak,
         "detector": float(partner.identity.max()),
         "is_vague": layout is Layout.NEAR,
         "is_unsure": relation.words == UNSURE_RELATION,
     }
-    words = " ".join(relation.words).replace("_", " ")
+    words = "near" if features["is_unsure"] else " ".join(relation.words).replace("_", " ")
     text = f"{words} {name}" if relation.target_is_subject else f"{name}: {words}"
     return Part("relation", text, features)
 

@@ -28,7 +28,7 @@ class TubeLimits:
     @property
     def hopeless_below(self) -> float:
         """A sentence that cannot reach this score in a window is not searched for there."""
-        return self.threshold if self.only_found else self.threshold / 5
+        return self.threshold if self.only_found else self.threshold / 25
 
     @property
     def least_score(self) -> float:
