@@ -28,7 +28,7 @@ from grounding.training.simulator.detector import DIMENSIONS
 from grounding.training.sources import simulator
 
 PROPOSALS = 30  # a frame, in the supplement
-_REGIONS, _STEPS = 8, 600
+_REGIONS, _STEPS = 8, 400
 _PER_REGION = ("boxes_xyxy", "embeddings", "logit_gain", "logit_bias", "kinds", "colours")
 _SECONDS = (4.0, 7.0)
 _NARROW = ModelConfig(
