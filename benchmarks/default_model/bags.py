@@ -126,7 +126,7 @@ def _bag(case: Case, matcher: Matcher, sentence: EncodedSentence, rng: Generator
     graph, clause = matcher.graph, sentence.alternatives[0]
     if clause.colourless and matcher.monochrome.all():
         clause = clause.colourless
-        if case.group == "colours":
+        if case.group.endswith(("colours", "composed")):
             return None
     match = match_clause(matcher, clause, is_english=sentence.is_english)
     parts = [*main_parts(matcher, sentence, match), *further_parts(matcher, sentence, match)]

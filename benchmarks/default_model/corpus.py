@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.default_model.pixels import made_cases
+from benchmarks.default_model.pixels import inset_clips, made_cases
 from benchmarks.default_model.sets import Sets
-from benchmarks.default_model.wordings import derived_cases
+from benchmarks.default_model.wordings import derived_cases, inset_cases
 from grounding.bundles.texts import load_text_encoders
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.cli.displays import job_display, step_display
@@ -23,10 +23,12 @@ class Corpus:
     def __init__(self, folder: Path, work: Path) -> None:
         """`folder` has the sets. `work` keeps the videos that are made of them, and the index."""
         self.sets = sets = Sets(folder)
+        insets = inset_clips(sets, work / "videos", np.random.default_rng(2))
         self.cases = [
             *sets.cases(),
             *derived_cases(sets, np.random.default_rng(0)),
             *made_cases(sets, work / "videos", np.random.default_rng(1)),
+            *inset_cases(sets, insets, np.random.default_rng(3)),
         ]
         model = choose_model(TRAINING_FREE, EngineName.AUTO, step_display)
         self._encoders, self.index = load_text_encoders(model.bundle), str(work / "index")

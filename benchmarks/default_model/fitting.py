@@ -34,6 +34,8 @@ class Design:
 
 _DETECTED = "+detector +detector_now +detector_lead +rival -piece +steadiness"
 _SEEN = f"{_DETECTED} area +frame +region +region_lead"
+_DESCRIBED = """+frame +frame_peak +region +region_now +region_lead +frame_over_name
+    +region_over_name +over_subject +detector +contrast area is_person words vagueness"""
 STGRN = Design(
     {
         "person": _SEEN,
@@ -41,10 +43,10 @@ STGRN = Design(
         "answer": f"{_DETECTED} +region_lead",
         "unread": "+detector +detector_lead -piece +steadiness area +frame +region +region_lead "
         "words vagueness",
-        "description": "+frame +frame_peak +region +region_now +region_lead +frame_over_name "
-        "+region_over_name +over_subject +detector +contrast area is_person words vagueness",
+        "description": _DESCRIBED,
+        "composition": _DESCRIBED.replace("+region_now", ""),
         "partner": "+detector +rival +frame +region +added is_person is_listed vagueness",
-        "worn": "+region +frame +sentence area",
+        "worn": "+region +frame +sentence +detector area",
         "place": "+frame +added",
         "colour": "+share +region +frame area fills_zone",
         "relation": "+fit_peak +fit_now detector is_vague is_unsure",
@@ -62,6 +64,7 @@ TRAINING_FREE = Design(
         "answer": "+detector",
         "unread": "+frame +region",
         "description": "+frame +region",
+        "composition": "+frame +region",
         "partner": "+detector",
         "worn": "+region",
         "place": "+frame",
@@ -78,7 +81,7 @@ DESIGNS = {"stgrn": STGRN, "training-free": TRAINING_FREE}
 # What all the true cases of a group count for together, and all its false ones. Most of what is
 # searched is false, so false cases count for more.
 GROUP_WEIGHTS = {
-    "actions": (1.3, 3.0),
+    "actions": (1.6, 3.0),
     "sentences": (1.0, 1.0),
     "tiled": (0.5, 0.0),
     "captions": (2.2, 4.5),
@@ -86,25 +89,39 @@ GROUP_WEIGHTS = {
     "things": (1.0, 3.0),
     "wordings": (0.1, 0.3),
     "positions": (0.1, 0.0),
-    "events": (0.4, 1.6),
+    "events": (0.4, 2.0),
     "nouns": (0.2, 0.4),
     "absent": (0.0, 2.0),
-    "strangers": (0.0, 0.2),
-    "crowd": (0.4, 1.0),
+    "strangers": (0.0, 0.5),
+    "crowd": (0.5, 1.5),
     "people": (0.7, 0.0),
-    "looks": (0.3, 0.3),
+    "looks": (0.3, 0.6),
     "questions": (0.4, 0.15),
     "unread": (0.3, 0.9),
     "colours": (0.9, 0.8),
-    "worn": (0.5, 0.4),
+    "composed": (0.8, 0.8),
+    "worn": (0.6, 0.7),
     "partners": (0.0, 0.8),
     "places": (0.0, 0.6),
     "lists": (0.5, 0.4),
-    "frozen": (0.3, 0.6),
+    "frozen": (0.7, 0.8),
     "lettered": (0.0, 1.5),
     "motion": (0.7, 0.6),
     "simulated": (2.0, 2.5),
 }
+# The same for people who were made small. Views then say little of them, so what views alone can
+# judge should stay in doubt, and the rest should not suffer for it.
+INSET_WEIGHTS = {
+    "sentences": (0.6, 0.6),
+    "people": (0.3, 0.0),
+    "looks": (0.5, 0.6),
+    "questions": (0.3, 0.1),
+    "colours": (1.2, 0.8),
+    "composed": (2.0, 1.2),
+    "worn": (0.5, 0.7),
+    "partners": (0.0, 0.3),
+}
+GROUP_WEIGHTS |= {f"inset {group}": weights for group, weights in INSET_WEIGHTS.items()}
 # Of a true case's weight: that its other regions are false, that its box beats its rivals, and
 # that its video ranks above those of which the sentence is false.
 OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 1.0, 4.0

@@ -1,6 +1,7 @@
-"""Videos made from the sets' own, which both models see whole: tiled, frozen and lettered."""
+"""Videos made from the sets' own, which both models see whole: tiled, inset, frozen, lettered."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +11,13 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.default_model.cases import ActionClip, Case, Video
+from benchmarks.default_model.cases import FOLDS, ActionClip, Case, Video
 from benchmarks.default_model.sets import Sets
 
 Frames = Sequence[NDArray[np.uint8]]
 _FPS = 30  # of the action clips
+_CLIP = np.array([320, 240])
+_INSET_SCALES = (0.55, 0.95)  # of a clip, in a picture that is twice as wide and high
 _TILED, _FROZEN, _LETTERED = 300, 60, 120
 _TRAVEL = ("walk", "run", "climb_stairs", "jump")
 _SIGNS = """Horse Yard, Boat Dock, Train Side, Tractor Shed, Dog Run, Piano Room, Smoke Area,
@@ -50,6 +53,22 @@ def made_cases(sets: Sets, folder: Path, rng: Generator) -> Iterator[Case]:
         yield Case("lettered", video, f"a {sign.split()[0].lower()}", False)
 
 
+def inset_clips(sets: Sets, folder: Path, rng: Generator) -> Iterator[ActionClip]:
+    """Every clip again, small, in a picture of something else. Two share a video."""
+    for fold in range(FOLDS):
+        clips = [clip for clip in sets.clips if clip.video.fold == fold]
+        scenes = [v for v in sets.named("street", "room", "web") if v.fold == fold]
+        for pair in rng.permutation(len(clips))[: len(clips) // 2 * 2].reshape(-1, 2):
+            scales = rng.uniform(*_INSET_SCALES, 2)
+            corners = (rng.random((2, 2)) * (1 - scales[:, None]) + [[0, 0.5], [1, 0.5]]) * _CLIP
+            insets = list(zip((clips[n] for n in pair), scales, corners.astype(int), strict=True))
+            draw = partial(_inset, scenes[rng.integers(len(scenes))], insets)
+            video = _made(folder / f"inset-{fold}-{pair[0]}.mp4", clips[0].video, draw)
+            for clip, scale, corner in insets:
+                keys = clip.keys * [1, *[scale] * 4] + [0, *corner, *corner]
+                yield replace(clip, video=video, keys=keys)
+
+
 def _differ(sets: Sets, a: ActionClip, b: ActionClip) -> bool:
     is_clear = a.action in sets.excludes[b.action] and b.action in sets.excludes[a.action]
     return is_clear and a.video.fold == b.video.fold
@@ -78,6 +97,16 @@ def _tiled(left: ActionClip, right: ActionClip) -> Frames:
     return [
         np.hstack(pair) for pair in zip(_frames(left.video), _frames(right.video), strict=False)
     ]
+
+
+def _inset(scene: Video, insets: Sequence[tuple[ActionClip, float, NDArray[np.int64]]]) -> Frames:
+    background, frames = Image.fromarray(_frames(scene, 1)[0]).resize(tuple(2 * _CLIP)), []
+    for pictures in zip(*(_frames(clip.video) for clip, _, _ in insets), strict=False):
+        for pixels, (_, scale, corner) in zip(pictures, insets, strict=True):
+            small = Image.fromarray(pixels).resize(tuple((scale * _CLIP).astype(int)))
+            background.paste(small, tuple(corner))
+        frames.append(np.array(background))
+    return frames
 
 
 def _frozen(video: Video) -> Frames:

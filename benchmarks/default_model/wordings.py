@@ -4,7 +4,7 @@ The lists are model-written. What they call absent is only rare, so a few cases 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from numpy.random import Generator
@@ -49,10 +49,20 @@ _UNLIKE = {
     "purple": "green yellow orange white",
     "brown": "blue green white pink",
 }
-_COLOURED = re.compile(
-    rf"\b({'|'.join(_UNLIKE)}) (shirt|top|dress|jersey|jacket|pants|shorts|suit)\b"
-)
 _COLOUR = re.compile(rf"\b({'|'.join(_UNLIKE)})\b")
+_COLOURED = re.compile(rf"{_COLOUR.pattern} (shirt|top|dress|jersey|jacket|pants|shorts|suit)\b")
+_DRESSED = re.compile(rf"^(?:a )?\w+ in {_COLOUR.pattern}")
+_WITH = {
+    "golf": "holding a golf club",
+    "shoot_bow": "holding a bow",
+    "shoot_gun": "holding a gun",
+    "swing_baseball": "holding a bat",
+    "shoot_ball": "with a ball",
+    "kick_ball": "next to a ball",
+    "brush_hair": "holding a brush",
+}
+_AGE = {"man": "an adult", "woman": "an adult", "boy": "a child", "girl": "a child"}
+_INSET_GROUPS = "sentences people looks questions colours composed worn partners".split()
 _HOLDING = ("brush_hair", "golf", "pour", "shoot_bow", "shoot_gun", "swing_baseball")
 _EMPTY_HANDED = ("clap", "jump", "kick_ball")
 _OTHER_PERSON = {"man": "woman", "woman": "man", "boy": "woman", "girl": "man", "baby": "man"}
@@ -78,6 +88,15 @@ def derived_cases(sets: Sets, rng: Generator) -> Iterator[Case]:
     yield from _lists(sets, rng)
 
 
+def inset_cases(sets: Sets, clips: Iterable[ActionClip], rng: Generator) -> Iterator[Case]:
+    """Of each clip's own person, since the rest of the picture is not labelled."""
+    for clip in clips:
+        yield Case("inset sentences", clip.video, clip.sentence, True, clip.action, clip.keys)
+        for case in _of_clip(sets, clip, rng):
+            if case.group in _INSET_GROUPS and (case.keys is not None or not case.is_true):
+                yield replace(case, group=f"inset {case.group}", keys=clip.keys)
+
+
 def _of_clip(sets: Sets, clip: ActionClip, rng: Generator) -> Iterator[Case]:
     video, action, keys = clip.video, clip.action, clip.keys
     own = Case("sentences", video, clip.sentence, True, action, keys)
@@ -94,6 +113,8 @@ def _of_clip(sets: Sets, clip: ActionClip, rng: Generator) -> Iterator[Case]:
     if word := next((w for w in clip.sentence.split()[:2] if w in _OTHER_PERSON), None):
         yield Case("looks", video, f"a {word}", True, action, keys)
         yield Case("looks", video, f"a {_OTHER_PERSON[word]}", False, action, keys)
+        if word in ("man", "woman"):
+            yield Case("looks", video, "a child", False, action, keys)
         yield Case("worn", video, f"a {word} wearing {_one(rng, _WORN)}", False, action)
     if said := _COLOURED.search(clip.sentence):
         colour, item = said.groups()
@@ -103,11 +124,31 @@ def _of_clip(sets: Sets, clip: ActionClip, rng: Generator) -> Iterator[Case]:
         yield Case("worn", video, sentence.replace("{} ", ""), True, action, keys)
         for wrong in rng.permutation(_UNLIKE[colour].split())[:2]:
             yield Case("colours", video, sentence.format(wrong), False, action, keys)
+    yield from _composed(sets, own, word, rng)
     if rng.random() < 0.3:
         asked = sets.wording[action].replace("a person", "who is") + "?"
         yield replace(own, group="questions", sentence=asked)
     if action in (*_HOLDING, *_EMPTY_HANDED):
         yield Case("questions", video, "what is the person holding?", action in _HOLDING, action)
+
+
+def _composed(sets: Sets, own: Case, word: str | None, rng: Generator) -> Iterator[Case]:
+    """Who, in which colour and with what, as far as the labels say. Then with one part wrong."""
+    who = _one(rng, [f"a {word}", _AGE[word]]) if word in _AGE else "a person"
+    colour = said[1] if (said := _DRESSED.search(own.sentence)) else ""
+    dressed = _one(rng, ["in {}", "in {} clothes", "wearing {}"]) if colour else ""
+    thing = _WITH.get(own.topic, "")
+
+    def case(colour: str, thing: str, *, is_true: bool) -> Case:
+        sentence = " ".join(filter(None, [who, dressed.format(colour), thing]))
+        return replace(own, group="composed", sentence=sentence, is_true=is_true)
+
+    if colour or thing:
+        yield case(colour, thing, is_true=True)
+        others = [text for its, text in _WITH.items() if own.topic in sets.excludes[its]]
+        yield case(colour, _one(rng, [text for text in others if text != thing]), is_true=False)
+    if colour:
+        yield case(_one(rng, _UNLIKE[colour].split()), thing, is_true=False)
 
 
 def _near_misses(true: Case, rng: Generator) -> Iterator[Case]:

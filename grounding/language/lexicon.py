@@ -19,7 +19,7 @@ COLOUR_OF = {colour: colour for colour in COLOURS} | {
         "white": "cream ivory",
         "red": "crimson scarlet maroon burgundy",
         "orange": "ginger amber",
-        "yellow": "gold golden blond blonde",
+        "yellow": "gold golden",
         "green": "olive lime",
         "blue": "navy cyan teal turquoise",
         "purple": "violet lilac magenta",
@@ -73,6 +73,7 @@ CLOSED_CLASS = {
 } | dict.fromkeys(COMPOUNDS.values(), "IN")
 
 ADJECTIVES = frozenset(COLOUR_OF) | words("""
+    blond blonde
     big small large little tiny huge tall short long wide narrow thin thick fat slim round young old
     elderly middle-aged new dark light pale bright deep colourful colorful multicoloured plaid other
     same different first second third last next only main left right front rear top upper lower far

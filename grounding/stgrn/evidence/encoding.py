@@ -7,7 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.language.lexicon import ADJECTIVES, CLOSED_CLASS, PARTS_OF_A_PICTURE, WORN_ON
+from grounding.language.lexicon import (
+    ADJECTIVES,
+    CLOSED_CLASS,
+    COLOUR_OF,
+    PARTS_OF_A_PICTURE,
+    WORN_ON,
+)
 from grounding.language.meaning import MOTION_OF_ADJECTIVE, Meaning, interpret
 from grounding.language.values import Clause, Denial, Parse, Phrase, Reading
 from grounding.regions import LogitScale
@@ -21,6 +27,8 @@ _PROMPTS = ("a photo of a {}", "a photo of the small {}", "{}")
 _ANYONE = ("a man", "a woman", "a child", "a person")
 _ANY_PICTURE, _WRITING = "a photo", "a word in white letters"
 _NO_PART_OF_A_NAME = frozenset((*ADJECTIVES, *CLOSED_CLASS, *MOTION_OF_ADJECTIVE))
+_OF_LAYOUT = ("wear", "dress", "have", "hold", "carry", "ride", "lean", "touch")  # verbs
+_SHADES = ("light", "pale", "bright", "dark", "deep")
 # The detector knows some words for people far better than others.
 _PLAIN_WORDS = {
     name: plain
@@ -125,7 +133,19 @@ class EncodedClause:
         phrase = self.target.phrase
         if phrase.is_person:
             return phrase.text == phrase.head and _plain_head(phrase) == "person"
-        return _NO_PART_OF_A_NAME.isdisjoint(phrase.text.split()[:-1])
+        return all(map(_is_part_of_a_name, phrase.text.split()[:-1]))
+
+    @property
+    def is_composed(self) -> bool:
+        """Is it made of things, colours and layouts alone, each of which has a part of its own?"""
+        parse = self.clause.parse
+        people = [p for p in _phrases(self.clause) if p.is_person]
+        return (
+            not self.meaning.is_action
+            and all(_plain_head(person) in (*_AGES, "person") for person in people)
+            and all(t.lemma in _OF_LAYOUT for t in parse.tokens if t.is_verb)
+            and all(t.word in COLOUR_OF or t.word in _SHADES for t in parse.tokens if t.tag == "JJ")
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +205,7 @@ def _encoded(
 
     def phrase(of: Phrase) -> EncodedPhrase:
         noun, described, rivals = (np.mean([vectors[n] for n in group], 0) for group in _names(of))
-        wears = tuple(name(_thing_text(worn)) for worn in of.wears)
+        wears = tuple(name(text) for text in map(_thing_text, of.wears) if text != "clothes")
         colours = tuple(
             EncodedColour(
                 item, said, is_denied, name(_thing_text(item, said)), views[_thing_text(item)]
@@ -258,14 +278,19 @@ def _place_texts(parse: Parse) -> list[str]:
 
 def _thing_text(phrase: Phrase, colours: Sequence[str] = ()) -> str:
     """The bare name, or that in these colours. Many sentences then share the text."""
-    words = [word for word in phrase.text.split()[:-1] if word not in _NO_PART_OF_A_NAME]
+    words = filter(_is_part_of_a_name, phrase.text.split()[:-1])
     name = " ".join([" and ".join(colours), *words, _plain_head(phrase)]).strip()
     is_plural = phrase.head == "clothes" or (phrase.is_plural and phrase.head in WORN_ON)
     return name if is_plural else _with_article(name)
 
 
+def _is_part_of_a_name(word: str) -> bool:
+    """As "fire" is in "fire engine", and as "red" and "long-sleeved" are not."""
+    return word not in _NO_PART_OF_A_NAME and "-" not in word
+
+
 def _with_article(name: str) -> str:
-    return f"{'an' if name[0] in 'aeio' else 'a'} {name}"
+    return f"{'an' if re.match('[aeio]|um', name) else 'a'} {name}"
 
 
 def _denied_text(clause: Clause, denial: Denial) -> str:

@@ -156,7 +156,7 @@ def _of_clause(
         nearness=main.fit(Layout.NEAR) if main else zeros,
         holds=product("relation"),
         motion=product("motion", "stillness"),
-        described=product("description"),
+        described=product("description", "composition"),
         logic=np.maximum(prod((values for _, values in logical), start=zeros + 1), _RULED_OUT),
         view=match.views.mean,
         presence=logit(product()).astype(np.float32),

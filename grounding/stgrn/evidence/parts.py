@@ -44,7 +44,12 @@ def main_parts(matcher: Matcher, sentence: EncodedSentence, match: ClauseMatch) 
         target = Part(kind, clause.parse.queried_word, seen)
     if encoded.is_bare_name:
         return [target]
-    return [target, Part("description", clause.text, {**_fit(matcher, match, target), **words})]
+    fit = _fit(matcher, match, target)
+    if not encoded.is_composed:
+        return [target, Part("description", clause.text, {**fit, **words})]
+    # Looks do not come and go, so the other parts alone say when.
+    pooled = {name: _pooled(matcher.graph, values) for name, values in fit.items()}
+    return [target, Part("composition", clause.text, {**pooled, **words})]
 
 
 def further_parts(
@@ -61,8 +66,9 @@ def further_parts(
             views = matcher.views(worn.view)
             features = {
                 "region": track_mean(graph, views.region),
-                "frame": views.frame,
+                "frame": _pooled(graph, views.frame),
                 "sentence": track_mean(graph, match.subject.region),
+                "detector": track_mean(graph, match.target.description),
                 "area": _log_area(graph),
             }
             yield Part("worn", worn.text, features)
@@ -188,6 +194,10 @@ def _of_likeliest(partner: Partner, features: Features) -> Features:
         name: partner.at_likeliest(values) if isinstance(values, np.ndarray) else values
         for name, values in features.items()
     }
+
+
+def _pooled(graph: Graph, values: Floats | float) -> Floats:
+    return track_mean(graph, np.broadcast_to(values, graph.part.shape))
 
 
 def _smoothed(graph: Graph, values: Floats) -> Floats:

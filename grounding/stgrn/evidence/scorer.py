@@ -24,6 +24,7 @@ Kind = Literal[
     "answer",
     "unread",
     "description",
+    "composition",
     "partner",
     "worn",
     "place",
