@@ -72,7 +72,7 @@ def validate(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path, sp
     for model, grounders in models.items():
         for name in SETS:
             unseen = partial(lambda own, case: own[fold_of(case)], grounders)
-            write_answers(corpus, name, unseen, folder := work / split / model / name)
+            write_answers(corpus, name, unseen, folder := work / "answers" / split / model / name)
             print(folder)
     if split == "videos":
         _compare_on_scenes(corpus, models)

@@ -76,6 +76,9 @@ class Sets:
                     answer["id"],
                     Case(answer["group"], video, sentence, True, topics.get(sentence, "")),
                 )
+        for number, sentence in enumerate(self.absent if name == "archive" else ()):
+            for video in self.named("street"):
+                yield f"absent-{number}", Case("absent", video, sentence, True)
 
     def _shown_in(self, answer: Record) -> Video:
         """A pair of clips is held out with the one that is asked for, known by its heights."""
