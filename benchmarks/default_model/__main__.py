@@ -39,7 +39,7 @@ SPLITS: dict[str, Callable[[Case], int]] = {
     "topics": lambda case: case.topic_fold,
     "sets": lambda case: SETS.index(case.video.source),
 }
-_SIMULATED_BAGS, _TEST_SCENES = 500, 100
+_SIMULATED_BAGS, _TEST_SCENES = 500, 300
 Simulate = Callable[..., Sequence[Scene]]
 
 
@@ -58,37 +58,30 @@ def train(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path) -> No
 
 
 def validate(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path, split: str) -> None:
-    """The graph network does not set the score, so only the split by videos trains it again."""
-    fold_of, models = SPLITS[split], {name: list[Grounder]() for name in DESIGNS}
+    """The graph network does not set the score, so the sets' answers use the shipped one."""
+    fold_of, scorers = SPLITS[split], list[dict[str, Scorer]]()
     for fold in range(FOLDS):
         seen = [bag for bag in bags if bag.case is None or fold_of(bag.case) != fold]
-        scorers = {name: Scorer.of(fit_scorer(seen, design)) for name, design in DESIGNS.items()}
-        network = load_checkpoint(DEFAULT_CHECKPOINT)
-        if split == "videos":
-            others = set(range(FOLDS)) - {fold}
-            network = trained_network(corpus, others, simulate, work / f"network-{fold}")
-        models["stgrn"].append(Grounder(as_grounder(network).engines, scorers["stgrn"]))
-        models["training-free"].append(Grounder(None, scorers["training-free"]))
-    for model, grounders in models.items():
+        scorers.append({name: Scorer.of(fit_scorer(seen, d)) for name, d in DESIGNS.items()})
+    engines = as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)).engines
+    for model in DESIGNS:
+        grounders = [Grounder(engines if model == "stgrn" else None, s[model]) for s in scorers]
         for name in SETS:
             unseen = partial(lambda own, case: own[fold_of(case)], grounders)
             write_answers(corpus, name, unseen, folder := work / "answers" / split / model / name)
-            print(folder)
+            print(folder, flush=True)
     if split == "videos":
-        _compare_on_scenes(corpus, models)
+        network = trained_network(corpus, range(1, FOLDS), simulate, work / "network-0")
+        stgrn = Grounder(as_grounder(network).engines, scorers[0]["stgrn"])
+        _compare_on_scenes(corpus, stgrn, Grounder(None, scorers[0]["training-free"]))
 
 
-def _compare_on_scenes(corpus: Corpus, models: dict[str, list[Grounder]]) -> None:
-    scenes = [
-        list(JoinedScenes(Shots.of(corpus, [fold]), count=_TEST_SCENES, seed=1))
-        for fold in range(FOLDS)
-    ]
-    ious = {
-        name: {"all": np.concatenate(list(map(measure, grounders, scenes)))}
-        for name, grounders in models.items()
-    }
-    lines = {name: summarise(own) for name, own in ious.items()}
-    for name, (line,) in (lines | {"gain": summarise(*ious.values())}).items():
+def _compare_on_scenes(corpus: Corpus, stgrn: Grounder, training_free: Grounder) -> None:
+    """On scenes of the first fold, which neither has seen."""
+    scenes = list(JoinedScenes(Shots.of(corpus, [0]), count=_TEST_SCENES, seed=1))
+    ours, theirs = ({"all": measure(grounder, scenes)} for grounder in (stgrn, training_free))
+    for name, ious in (("stgrn", [ours]), ("training-free", [theirs]), ("gain", [ours, theirs])):
+        (line,) = summarise(*ious)
         print(f"joined and tiled scenes, {name}: m_vIoU {line.figures['m_vIoU']}, n={line.count}")
 
 

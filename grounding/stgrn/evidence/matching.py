@@ -20,6 +20,8 @@ from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.tubes.values import PartMap
 
 _TAUGHT_WEIGHT = 0.5  # of what verdicts have taught, in choosing among regions
+# A track shows one thing throughout, so what the other parts gain or lose along it is noise.
+_TIMED = ("description", "composition", "unread", "relation", "motion", "stillness")
 _RULED_OUT = 1e-6  # the least `logic`, which is that of a wrong hit
 
 
@@ -46,7 +48,8 @@ class Evidence:
     logic: Floats  # denials, counts and positions
     view: Floats  # the whole text's logit on the region and its frame
     presence: Floats  # of the product of all the learned parts
-    added: Floats  # what verdicts add to that, for the score
+    timing: Floats  # of the product of those that come and go along a track
+    added: Floats  # what verdicts add to `presence`, for the score
     taught: Floats  # what they add in choosing among regions
     parts: tuple[PartMap, ...]
 
@@ -135,6 +138,7 @@ def _of_clause(
     parts = [*main_parts(matcher, sentence, match), *further_parts(matcher, sentence, match)]
     learned = [(part, scorer.probability(part)) for part in parts]
     logical = list(logical_parts(matcher, sentence, match, scorer))
+    changing = [p for part, p in learned if part.kind in _TIMED or part.features.get("is_listed")]
 
     def product(*kinds: Kind) -> Floats:
         chosen = (values for part, values in learned if part.kind in kinds or not kinds)
@@ -160,6 +164,7 @@ def _of_clause(
         logic=np.maximum(prod((values for _, values in logical), start=zeros + 1), _RULED_OUT),
         view=match.views.mean,
         presence=logit(product()).astype(np.float32),
+        timing=logit(prod(changing, start=zeros + 1) if changing else product()),
         taught=zeros,
         added=zeros,
         parts=tuple(PartMap(text, p.astype(np.float16), zeros == 0) for text, p in named.items()),

@@ -33,12 +33,13 @@ class _Occurrence(NamedTuple):
 def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS) -> Scores:
     tracks = graph.tracks
     region_logits = evidence.presence + np.log(evidence.logic) + evidence.taught
+    timing = np.minimum(evidence.timing, _SURE) + np.log(evidence.logic)
     peaks = np.full(tracks.count, -np.inf)
     np.maximum.at(peaks, tracks.ids.ravel(), (region_logits + _repeats(tracks.sightings)).ravel())
     occurrences = [
         occurrence
         for track in np.argsort(-peaks)[:_MOST_TRACKS]
-        for occurrence in _occurrences(tracks.ids == track, region_logits)
+        for occurrence in _occurrences(tracks.ids == track, timing, region_logits)
     ]
     best = max(occurrence.logit for occurrence in occurrences)
     region_logits = np.minimum(region_logits, best) + _OUTSIDE
@@ -57,9 +58,11 @@ def score(graph: Graph, evidence: Evidence, widths: Sequence[int] = CLIP_WIDTHS)
     )
 
 
-def _occurrences(on_track: NDArray[np.bool_], logits: Floats) -> Iterator[_Occurrence]:
+def _occurrences(
+    on_track: NDArray[np.bool_], timing: Floats, logits: Floats
+) -> Iterator[_Occurrence]:
     frames, regions = np.nonzero(on_track)
-    along = np.minimum(logits[frames, regions], _SURE)
+    along = timing[frames, regions]
     for low, high in gainful_runs(np.exp(along - along.max()) - _LEAST_ODDS):
         own = frames[low:high], regions[low:high]
         yield _Occurrence(*own, float(logits[own].mean() + _repeats(np.array(high - low))))
