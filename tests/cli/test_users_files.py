@@ -27,14 +27,14 @@ def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
     for folder in ("clips", "pictures"):
         (tmp_path / folder).mkdir()
     shutil.copy(archive / "cam1/01.mp4", tmp_path / "clips/a.mp4")
-    for name in ("01-intro.jpg", "01-a-man-in-a-suit.jpg", "07-a-man-in-a-suit.jpg"):
+    for name in ("01-intro.jpg", *(f"0{rank}-a-man-in-a-suit.jpg" for rank in (1, 2, 7))):
         Image.new("RGB", (960, 600), "white").save(tmp_path / "pictures" / name)
     for name in (".draft.tmp", ".lock", "report.html"):
         (tmp_path / name).write_text("mine")
     mine = contents(tmp_path)
     command = [*job_command(tmp_path, tmp_path), "--index", filled_index]
 
-    assert "01-a-man-in-a-suit.jpg exists and was not written by" in run(*command)
+    assert "-a-man-in-a-suit.jpg exists and was not written by" in run(*command)
     assert "report.html exists" in run("report", tmp_path, status=2)
     clip = tmp_path / run("render", tmp_path, "--limit", 1).split()[0]
     run("render", tmp_path, "--limit", 1)

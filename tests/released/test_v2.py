@@ -22,13 +22,14 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
 
 
 def test_an_index_and_a_bundle_give_a_search_the_answers_that_the_video_gives(stored):
-    options = {"top_k": 1, "threshold": 0}
-    fresh = grounding.ground("videos/carphone.mp4", "a man in a suit", model="bundle", **options)
+    options = {"top_k": 2, "threshold": 0}
+    video = "videos/carphone.mp4"
+    fresh = grounding.ground(video, "a man in a suit", model="bundle", preset="fast", **options)
     shutil.rmtree("videos")
     hits = grounding.Archive("index", model="bundle").search("a man in a suit", **options)
-    assert len(hits) == 1
+    assert len(hits) == 2
     for column in ("start_s", "end_s", "score"):
-        assert hits[column].to_pylist() == pytest.approx(fresh[column].to_pylist(), rel=0.02)
+        assert hits[column].to_pylist() == pytest.approx(fresh[column].to_pylist(), rel=1e-3)
 
 
 def test_an_index_of_the_default_model_is_searched_and_corrected_with_no_videos(bundle, stored):

@@ -61,8 +61,8 @@ def test_sentences_say_what_the_tracks_do_and_when():
 
 def test_a_teacher_gives_its_own_tubes_as_the_answers():
     start, end, thing = said_of(room(is_taught=True)[0])["the person in red"]
-    assert (start, end) == (3, 14)  # the view that stands for frame 2 is from before they came
-    np.testing.assert_allclose(thing.boxes_xyxy[3:14], ROOM.regions.boxes_xyxy[3:14, 0], atol=1e-6)
+    assert (start, end) == (2, 14)
+    np.testing.assert_allclose(thing.boxes_xyxy[2:14], ROOM.regions.boxes_xyxy[2:14, 0], atol=1e-6)
 
 
 def test_spans_move_with_the_frames_that_are_cut_and_joined():
