@@ -18,7 +18,8 @@ PROGRAM = """
 import logging, sys, ray, grounding
 logging.basicConfig(level="INFO", stream=sys.stdout, format="%(name)s %(message)s")
 source, output, model, *sentences = sys.argv[1:]
-print(grounding.run_job(source, sentences, output=output, model=model, preset="fast", limit=2))
+options = {"model": model, "preset": "fast", "threshold": 0, "limit": 2}
+print(grounding.run_job(source, sentences, output=output, **options))
 print("connected:", ray.is_initialized())
 """
 # A network interface that is not loopback, in a namespace of its own with no way out.

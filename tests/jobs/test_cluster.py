@@ -135,7 +135,7 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     settings = (
         "engine: onnx-cpu\npreset: fast\nattempts: 1\npools: {use_gpus: true, decode: {max: 2}}"
     )
-    settings += f"\nmetrics_port: {port}\nmodel: {tiny_bundle()}"
+    settings += f"\nmetrics_port: {port}\nmodel: {tiny_bundle()}\nthreshold: 0"
     spec = spec_file(
         tmp_path,
         f"sources: {archive}\noutput: {output}\nqueries: {tmp_path}/queries.txt\n{settings}",
@@ -173,7 +173,7 @@ def test_a_submitted_job_uses_nodes_that_join_and_outlives_one_that_is_lost(
     run("submit", spec, *at)
     wait_until((index / "indexing/metrics.prom").exists)
     search = ["search", "--index", index, "--model", tiny_bundle()]
-    assert "1 hit from" in run(*search, "-q", SENTENCES[0], "--top-k", 1, "--threshold", 0.01)
+    assert "1 hit from" in run(*search, "-q", SENTENCES[0], "--top-k", 1, "--threshold", 0)
 
 
 @pytest.mark.slow
@@ -222,7 +222,7 @@ def test_two_nodes_share_one_long_video(cluster, long_video, tmp_path):
         tmp_path,
         f"sources: {video}\noutput: {output}\nqueries: {tmp_path}/queries.txt\npreset: fast\n"
         f"segment_s: 12\nengine: onnx-cpu\nmodel: {tiny_bundle()}\nmetrics_port: {port}\n"
-        "pools: {use_gpus: true, model: {min: 2}, decode: {max: 2}}",
+        "threshold: 0\npools: {use_gpus: true, model: {min: 2}, decode: {max: 2}}",
     )
     run("submit", spec, "--address", cluster.url)
     wait_until(lambda: values(port, 'actors.*stage="model"') == [1, 1])

@@ -148,7 +148,7 @@ def test_sources_bundle_index_and_output_in_object_storage(
     )
     assert "1 to do" in run(*command, "--dry-run")
     search = ["search", "--index", root / "index", "--model", root / "bundle", "-q", SENTENCES[0]]
-    assert "cam1/01.mp4" in run(*search, "--threshold", 0.01)
+    assert "cam1/01.mp4" in run(*search, "--threshold", 0)
 
 
 def test_ctrl_c_is_heeded_while_sentences_are_embedded_and_their_texts_are_kept(

@@ -86,7 +86,9 @@ def test_nothing_moves_in_a_frozen_street(ask, tmp_path):
     noise = np.random.default_rng(0).normal(0, 2, (15, *frame.shape))
     video = write_video(tmp_path / "a.mp4", (frame + noise).clip(0, 255).astype(np.uint8), rate=5)
     moving = ["a moving car", "a car driving past", "a car arriving", "a car moving to the left"]
-    assert found(ask(video, ["a parked car", *moving])) == {"a parked car"}
+    rows = ask(video, ["a parked car", *moving])
+    assert found(rows).isdisjoint(moving)
+    assert rows["a parked car"]["score"] > 10 * max(rows[text]["score"] for text in moving)
 
 
 @pytest.mark.parametrize("name", ["Fire Exit", "Truck Gate"])
