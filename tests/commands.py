@@ -36,9 +36,8 @@ def tiny_bundle():
 
 
 def job_command(source, output, *, real_models=False):
-    model = (
-        [] if real_models else ["--model", tiny_bundle(), "--threshold", 0]
-    )  # it is sure of nothing
+    # The tiny bundle is sure of nothing, so it has hits only at a threshold of 0.
+    model = [] if real_models else ["--model", tiny_bundle(), "--threshold", 0]
     sentences = [part for sentence in SENTENCES for part in ("-q", sentence)]
     return ["run", source, "-o", output, "--preset", "fast", *model, *sentences]
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from numpy.random import Generator
 
 from benchmarks.default_model.cases import ActionClip, Case
+from benchmarks.default_model.fitting import INSET_WEIGHTS
 from benchmarks.default_model.sets import Sets
 
 _NOUNS = dict(
@@ -62,7 +63,6 @@ _WITH = {
     "brush_hair": "holding a brush",
 }
 _AGE = {"man": "an adult", "woman": "an adult", "boy": "a child", "girl": "a child"}
-_INSET_GROUPS = "sentences people looks questions colours composed worn partners".split()
 _HOLDING = ("brush_hair", "golf", "pour", "shoot_bow", "shoot_gun", "swing_baseball")
 _EMPTY_HANDED = ("clap", "jump", "kick_ball")
 _OTHER_PERSON = {"man": "woman", "woman": "man", "boy": "woman", "girl": "man", "baby": "man"}
@@ -93,7 +93,7 @@ def inset_cases(sets: Sets, clips: Iterable[ActionClip], rng: Generator) -> Iter
     for clip in clips:
         yield Case("inset sentences", clip.video, clip.sentence, True, clip.action, clip.keys)
         for case in _of_clip(sets, clip, rng):
-            if case.group in _INSET_GROUPS and (case.keys is not None or not case.is_true):
+            if case.group in INSET_WEIGHTS and (case.keys is not None or not case.is_true):
                 yield replace(case, group=f"inset {case.group}", keys=clip.keys)
 
 

@@ -37,7 +37,7 @@ class Grounder:
         """`scorer` takes the place of the shipped one."""
         self.engines, self.config = engines, engines.config if engines else None
         self._steps = WindowSteps(self.config, scorer)
-        self.follows_tracks, self.scorer = self._steps.has_evidence, self._steps.scorer
+        self.follows_tracks = self._steps.has_evidence
 
     def tubes(
         self,

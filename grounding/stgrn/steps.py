@@ -42,7 +42,7 @@ class WindowSteps:
         """`config` is STGRN's, or None where the training-free answer is final."""
         self._config, self._vocabulary = config, Vocabulary(config.vocabulary if config else ())
         self.has_evidence = config is None or config.evidence
-        self.scorer = scorer or shipped_scorer(training_free=config is None)
+        self._scorer = scorer or shipped_scorer(training_free=config is None)
 
     def window_inputs(self, graph: Graph) -> Arrays:
         return stack([window_inputs(graph, self._config)]) if self._config else {}
@@ -59,10 +59,10 @@ class WindowSteps:
         hopeless = [self._hopeless(matcher, s, range_s, hopeless_below) for s in sentences]
         rest = [s for s, tube in zip(sentences, hopeless, strict=True) if tube is None]
         if self._config is None:
-            evidence = (compute_evidence(matcher, sentence, self.scorer) for sentence in rest)
+            evidence = (compute_evidence(matcher, sentence, self._scorer) for sentence in rest)
             return Prepared(hopeless, [occurrences.score(graph, e) for e in evidence]), []
         items = [
-            sentence_inputs(matcher, s, self._config, self._vocabulary, self.scorer) for s in rest
+            sentence_inputs(matcher, s, self._config, self._vocabulary, self._scorer) for s in rest
         ]
         return Prepared(hopeless, [item.prior for item in items]), _in_batches(items)
 
@@ -97,7 +97,7 @@ class WindowSteps:
             return None  # a head can raise the score above the evidence's best case
         if not (self.has_evidence and below):
             return None
-        graph, scores = matcher.graph, best_case(matcher, sentence, self.scorer)
+        graph, scores = matcher.graph, best_case(matcher, sentence, self._scorer)
         if scores.max() >= below:
             return None
         track = graph.tracks.ids.flat[track_mean(graph, scores).argmax()]

@@ -34,7 +34,7 @@ def test_a_job_whose_output_is_its_source_folder_harms_and_skips_nothing(
     mine = contents(tmp_path)
     command = [*job_command(tmp_path, tmp_path), "--index", filled_index]
 
-    assert "-a-man-in-a-suit.jpg exists and was not written by" in run(*command)
+    assert "02-a-man-in-a-suit.jpg exists and was not written by" in run(*command)
     assert "report.html exists" in run("report", tmp_path, status=2)
     clip = tmp_path / run("render", tmp_path, "--limit", 1).split()[0]
     run("render", tmp_path, "--limit", 1)
