@@ -1,4 +1,4 @@
-# Any CPU. It gives PyTorch's answers, and is the default where there is no GPU.
+# Any CPU or GPU. It gives PyTorch's answers.
 format_version: 1
 precision: fp32
 regions: 20           # K, the regions kept in each frame

@@ -21,6 +21,8 @@ ZONES = {
     "legs": (0.3, 0.56, 0.7, 0.84),
 }
 
+EMBEDDING_LEVELS = 63  # on each side of 0, to which the detector's embeddings are rounded
+
 
 class LogitScale(NamedTuple):
     """Of a model whose gain and bias are the same for every embedding."""
@@ -137,8 +139,15 @@ def arrays_of(value: Regions | Views) -> dict[str, NDArray[Any]]:
     return {f.name: getattr(value, f.name) for f in fields(value) if f.name != "views"}
 
 
-def quantise(vectors: NDArray[Any]) -> NDArray[np.int8]:
-    return np.rint(127 * vectors / np.abs(vectors).max(-1, keepdims=True)).astype(np.int8)
+def quantise(vectors: NDArray[Any], levels: int = 127) -> NDArray[np.int8]:
+    """Only each vector's direction is kept."""
+    wide = vectors.astype(np.float32)
+    return np.rint(levels * wide / np.abs(wide).max(-1, keepdims=True)).astype(np.int8)
+
+
+def unit_vectors(quantised: NDArray[np.int8]) -> NDArray[np.float16]:
+    wide = quantised.astype(np.float32)
+    return np.asarray(wide / np.sqrt(np.square(wide).sum(-1, keepdims=True)), np.float16)
 
 
 def _concatenated(parts: Sequence[Regions | Views]) -> dict[str, NDArray[Any]]:

@@ -1,5 +1,6 @@
 """The default bundle: the package's graphs with the hub's weights, made on first use and cached."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from grounding.bundles import packaged
 from grounding.bundles.cache import folder_for, get_or_make, intact_bundle, write_manifest
 from grounding.bundles.manifest import REFERENCE, TOKENIZER, Bundle
-from grounding.bundles.recipe import CPU_FP32, GPU_FP16, Recipe
+from grounding.bundles.recipe import CPU_FP32, CPU_INT8, GPU_FP16, Recipe
 from grounding.bundles.reference import pack_references
 from grounding.choices import EngineName
 from grounding.engines.availability import has_gpu_engine
@@ -16,7 +17,7 @@ from grounding.extractors.hub import fetch
 from grounding.extractors.owlvit.tokenizer import published_tokenizer
 from grounding.io.files import sha256_of, write_whole
 
-DEFAULT_RECIPES = (CPU_FP32, GPU_FP16)  # those whose graphs the package holds
+DEFAULT_RECIPES = (CPU_FP32, GPU_FP16, CPU_INT8)  # those that can be made without PyTorch
 # Given the number of steps, it gives a function to call as each begins.
 StepDisplay = Callable[[int], AbstractContextManager[Callable[[str], None]]]
 
@@ -28,7 +29,9 @@ def no_display(*_: object) -> Iterator[Any]:
 
 def default_recipe(engine: EngineName) -> Recipe:
     wants_gpu = engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA)
-    return GPU_FP16 if wants_gpu or (engine is EngineName.AUTO and has_gpu_engine()) else CPU_FP32
+    if wants_gpu or (engine is EngineName.AUTO and has_gpu_engine()):
+        return GPU_FP16
+    return CPU_FP32 if engine is EngineName.TORCH else CPU_INT8
 
 
 def default_folder(recipe: Recipe) -> Path:
@@ -53,11 +56,29 @@ def write_default(recipe: Recipe, folder: Path, display: StepDisplay) -> Bundle:
         for model in packaged.MODEL_OF_GRAPH.values():
             fetch(model, packaged.PUBLISHED)
         report("Making the default bundle")
-        packaged.fill_files(folder, recipe.precision)
+        manifest = packaged.packaged_manifest(recipe.precision)
+        if recipe == CPU_INT8:
+            manifest.files = _write_int8(folder)
+        else:
+            packaged.fill_files(folder, recipe.precision)
     references = {graph: packaged.packaged_reference(graph) for graph in packaged.CHECKED_GRAPHS}
     # The bytes of these two depend on their libraries' versions, so the package has no hashes.
     write_whole(folder / REFERENCE, pack_references(references))
     write_whole(folder / TOKENIZER, published_tokenizer().to_str(pretty=True).encode())
-    manifest = packaged.packaged_manifest(recipe.precision)
     files = manifest.files | {name: sha256_of(folder / name) for name in (REFERENCE, TOKENIZER)}
     return write_manifest(folder, manifest.model_copy(update={"files": files}))
+
+
+def _write_int8(folder: Path) -> dict[str, str]:
+    """From the FP32 files, so the package needs only its manifest. Returns the files' hashes."""
+    from grounding.bundles.int8 import QUANTISED, quantise_towers  # ONNX is slow to import
+    from grounding.bundles.weights import set_weights_apart
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.parent) as name:
+        packaged.fill_files(scratch := Path(name), CPU_FP32.precision)
+        quantise_towers(scratch)
+        for graph in QUANTISED:
+            next(scratch.glob(f"{graph}-*.weights")).unlink()
+            set_weights_apart(scratch / f"{graph}.onnx")
+        return {f.name: sha256_of(f.replace(folder / f.name)) for f in sorted(scratch.iterdir())}

@@ -47,7 +47,7 @@ class Parity(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
-    # A hash of all that decides the answers: detector, K, checkpoint and any quantisation. Unlike
+    # A hash of all that decides the answers: detector, K, checkpoint and any calibration. Unlike
     # the files' hashes it is the same on every machine, so a job can resume on another.
     hash: str
     detector: ModelIdentity
@@ -107,7 +107,7 @@ def hash_of(*parts: object) -> str:
 
 
 def model_hashes(regions: int, detector_file: str = "", views_file: str = "") -> tuple[str, str]:
-    """A manifest's `detector_hash` and `views_hash`. Only quantised graphs give their files'."""
+    """A manifest's `detector_hash` and `views_hash`. Only static INT8 gives its files'."""
     return hash_of(DETECTOR, regions, detector_file), hash_of(VIEW_MODEL, views_file)
 
 

@@ -4,20 +4,28 @@ A bundle keeps the plain operators, which TensorRT and every other runtime can r
 fused one never stores the matrix of attention weights, which is most of a layer's memory traffic.
 """
 
+import copy
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 
+RUNTIME_DOMAIN = "com.microsoft"  # of the operators that only ONNX Runtime has
 _OUTPUT_PROJECTION = re.compile(r"(.*/layers\.\d+)/out_proj/MatMul")
 
 
-def fuse_attention(file: Path) -> bytes | None:
-    """For a tower with no attention mask. None if it has nothing to fuse, or is quantised."""
+def with_fused_attention(file: Path) -> bytes | None:
+    """The graph, less its weights. None if it has nothing to fuse, or is quantised."""
     model = onnx.load(file, load_external_data=False)
-    graph = model.graph
-    if any("Quantize" in node.op_type for node in graph.node):
+    if any("Quantize" in node.op_type for node in model.graph.node) or not fuse_attention(model):
         return None
+    return bytes(model.SerializeToString())
+
+
+def fuse_attention(model: onnx.ModelProto) -> bool:
+    """In place, for a tower with no attention mask. False if it has no such layers."""
+    graph = model.graph
     by_name = {node.name: node for node in graph.node}
     nodes = []
     for node in graph.node:
@@ -28,24 +36,30 @@ def fuse_attention(file: Path) -> bytes | None:
                 "MultiHeadAttention",
                 parts,
                 [node.input[0]],
-                domain="com.microsoft",
+                domain=RUNTIME_DOMAIN,
                 num_heads=_heads(graph, parts[0]),
             )
             nodes.append(attention)
         nodes.append(node)
-    if len(nodes) == len(graph.node):
-        return None
+    has_fused = len(nodes) > len(graph.node)
+    set_nodes(model, nodes)
+    model.opset_import.append(onnx.helper.make_opsetid(RUNTIME_DOMAIN, 1))
+    return has_fused
+
+
+def set_nodes(model: onnx.ModelProto, nodes: Sequence[onnx.NodeProto]) -> None:
+    """Give the graph these nodes, and drop those nodes and weights that no output needs."""
+    graph = model.graph
     needed, kept = {output.name for output in graph.output}, []
     for node in reversed(nodes):
         if needed.intersection(node.output):
             needed.update(node.input)
-            kept.append(node)
-    fused = onnx.helper.make_graph(
-        kept[::-1], graph.name, graph.input, graph.output, graph.initializer
-    )
-    versions = [*model.opset_import, onnx.helper.make_opsetid("com.microsoft", 1)]
-    rewritten = onnx.helper.make_model(fused, opset_imports=versions, ir_version=model.ir_version)
-    return bytes(rewritten.SerializeToString())
+            kept.append(copy.copy(node))
+    del graph.node[:]
+    graph.node.extend(reversed(kept))
+    for number in reversed(range(len(graph.initializer))):
+        if graph.initializer[number].name not in needed:
+            del graph.initializer[number]
 
 
 def _heads(graph: onnx.GraphProto, query: str) -> int:

@@ -62,10 +62,10 @@ def _session(
     if not prepack:
         options.add_session_config_entry("session.disable_prepacking", "1")
     if fuse and isinstance(graph, Path):
-        from grounding.engines.fusing import fuse_attention
+        from grounding.engines.fusing import with_fused_attention
 
         options.add_session_config_entry(_WEIGHTS_FOLDER, str(graph.parent))
-        graph = fuse_attention(graph) or graph
+        graph = with_fused_attention(graph) or graph
     source = graph if isinstance(graph, bytes) else str(graph)
     return library.InferenceSession(source, options, providers, enable_fallback=False)
 

@@ -8,17 +8,18 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
-from safetensors.numpy import load, save
 
 from grounding.errors import GroundingError
 from grounding.extractors.owlvit.logits import with_shift_and_scale
+from grounding.index.packing import pack, unpack
 from grounding.io.scratch import write_despite_clearing
 from grounding.regions import Regions, Views, arrays_of
 from grounding.video.values import VideoFacts
 
-FORMAT_VERSION = 2  # version 1 numbers its chunks' files, and has no frame offsets and no views
+# Version 1 numbers its chunks' files, and has no frame offsets and no views. Version 3 packs its
+# chunks, and shares the folders of version 2.
+FORMAT_VERSION, FOLDER_VERSION = 3, 2
 ENTRY = "entry.json"
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -85,14 +86,14 @@ class Entry:
             raise DamagedEntryError(self.folder / ENTRY, f"{name} is missing") from error
         if hashlib.sha256(data).hexdigest() != digest:
             raise DamagedEntryError(self.folder / ENTRY, f"{name} does not match its hash")
-        return load(data)
+        return unpack(data)
 
 
 def write_chunk(folder: Place, values: Regions | Views) -> Chunk:
     """It is named by its content, so two workers that write one entry spoil nothing."""
     arrays = arrays_of(values)
     arrays = with_shift_and_scale(arrays) if isinstance(values, Regions) else arrays
-    data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    data = pack(arrays)
     digest = hashlib.sha256(data).hexdigest()
     _write(folder / _chunk_name(digest), data)
     return Chunk(sha256=digest, span_s=(values.covers_s[0, 0], values.covers_s[-1, 1]))

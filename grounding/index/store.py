@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from grounding.extractors.owlvit.logits import with_gain_and_bias
-from grounding.index.entries import ENTRY, FORMAT_VERSION, DamagedEntryError, Entry, Place
+from grounding.index.entries import ENTRY, FOLDER_VERSION, DamagedEntryError, Entry, Place
 from grounding.regions import Regions, Views
 from grounding.video.content import SAMPLE_HASH_LENGTH
 from grounding.video.tiles import tiles_of
@@ -109,12 +109,12 @@ class RegionIndex:
         rests = ["", *(name for name in names if "." not in name)]
         return any((e := self.find(sample_hash + rest)) and not e.lacks_views for rest in rests)
 
-    def regions_folder(self, content_hash: str, version: int = FORMAT_VERSION) -> Place:
+    def regions_folder(self, content_hash: str, version: int = FOLDER_VERSION) -> Place:
         return self._place(self._region_settings(), content_hash, version)
 
     def views_folder(self, content_hash: str) -> Place:
         own = [self.views_hash, self.sampling.view_every_s, self.sampling.crops]
-        return self._place([*self._region_settings(), *own], content_hash, FORMAT_VERSION)
+        return self._place([*self._region_settings(), *own], content_hash, FOLDER_VERSION)
 
     def _find_regions(self, content_hash: str) -> Entry | None:
         if entry := Entry.find(self.regions_folder(content_hash)):

@@ -238,8 +238,9 @@ class Job:
     def _source(self, *, shares_machine: bool, use_gpus: bool) -> ModelSource:
         import ray
 
-        spec, bundle, training_free = self._spec, self._bundle, self._model.training_free
-        place, manifest = self._model.location, bundle.manifest.for_workers()
+        model = self._model.for_gpus() if use_gpus else self._model
+        spec, bundle, training_free = self._spec, model.bundle, model.training_free
+        place, manifest = model.location, bundle.manifest.for_workers()
         files = {}
         if spec.address and place.is_local:
             files = {name: ray.put((bundle.folder / name).read_bytes()) for name in manifest.files}

@@ -1,12 +1,12 @@
 """What a job's `model` stands for: a bundle, and whether its STGRN is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from grounding.bundles.default import StepDisplay, cached_bundle, default_recipe
+from grounding.bundles.default import StepDisplay, cached_bundle, default_recipe, no_display
 from grounding.bundles.fetching import fetch_bundle, fetch_manifest
 from grounding.bundles.loading import graph_opener
 from grounding.bundles.manifest import Bundle, Manifest, model_hashes
-from grounding.bundles.recipe import CPU_FP32
+from grounding.bundles.recipe import CPU_FP32, CPU_INT8, GPU_FP16
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.engines.base import Engine
 from grounding.errors import InputError
@@ -25,6 +25,7 @@ class ChosenModel:
     location: Location  # where other machines can fetch the bundle
     training_free: bool
     stride: int | None  # the one detection rate that it works at, if it has one
+    is_default: bool = False  # the bundle is the package's, which comes in any precision
 
     @property
     def hash(self) -> str:
@@ -34,6 +35,13 @@ class ChosenModel:
     @property
     def stgrn(self) -> ModelConfig | None:
         return None if self.training_free else self.bundle.manifest.model
+
+    def for_gpus(self) -> "ChosenModel":
+        """A cluster may have GPUs though the machine that chose the model has none."""
+        if not self.is_default or self.bundle.manifest.precision != CPU_INT8.precision:
+            return self
+        bundle = cached_bundle(GPU_FP16, no_display)
+        return replace(self, bundle=bundle, location=Location.parse(bundle.folder))
 
     def grounder_on_cpu(self) -> Grounder:
         if (config := self.stgrn) is None:
@@ -93,7 +101,8 @@ def stored_index(name: str | None, folder: str, preset: Preset | None = None) ->
 
 def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> ChosenModel:
     """`name` is a bundle's path or URI, "training-free", or None for the shipped model."""
-    if name is None or name == TRAINING_FREE:
+    is_default = name in (None, TRAINING_FREE)
+    if name is None or is_default:
         bundle = cached_bundle(default_recipe(engine), display)
         location = Location.parse(bundle.folder)
     else:
@@ -103,7 +112,7 @@ def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> 
             location = Location.parse(bundle.folder)
     training_free = name == TRAINING_FREE
     stride = None if training_free else bundle.manifest.model.stride
-    return ChosenModel(bundle, location, training_free, stride)
+    return ChosenModel(bundle, location, training_free, stride, is_default)
 
 
 def _bundle_location(name: str) -> Location:

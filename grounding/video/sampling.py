@@ -17,6 +17,7 @@ from grounding.video.cuts import (
     find_cut,
     without_flashes,
 )
+from grounding.video.flow import carried_frames
 from grounding.video.picture import fit_to_patches, padded_side
 from grounding.video.reader import ShownFrame, VideoReader
 from grounding.video.segments import Span
@@ -185,9 +186,16 @@ class Sampler:
     def _chunk(self, frames: list[_DetectorFrame]) -> FrameChunk:
         width, height = self._size_px()
         pictures = [frame.pixels for frame in frames]
-        fresh = (
-            changed([p[0] for p in pictures]) if self.sampling.reuse else np.ones(len(frames), bool)
-        )
+        cuts = np.array([frame.cut for frame in frames])
+        fresh, carried = np.ones(len(frames), bool), []
+        if self.sampling.reuse:
+            fresh = changed(wholes := [p[0] for p in pictures])
+            # The ends of a shot are detected, and so is a picture that stays for some frames.
+            is_free = fresh & ~cuts
+            carried = carried_frames(wholes, [False, *(is_free[1:-1] & is_free[2:]), False])
+            fresh[[c.frame for c in carried]] = False
+        picture_of = np.cumsum(fresh, dtype=np.int64) - 1
+        picture_of[[c.frame for c in carried]] = picture_of[[c.near.frame for c in carried]]
         shape = (fresh.sum(), len(pictures[0]), padded_side(height), padded_side(width), 3)
         pixels = np.full(shape, _PADDING_GREY, np.uint8)
         for row, picture in enumerate(compress(pictures, fresh)):
@@ -200,12 +208,13 @@ class Sampler:
         return FrameChunk(
             pixels=np.ascontiguousarray(pixels[:, 0]),
             size_px=(width, height),
-            picture_of=np.cumsum(fresh, dtype=np.int64) - 1,
+            picture_of=picture_of,
             times_s=np.array([frame.seam.time_s for frame in frames]),
             covers_s=np.array([(frame.seam.cover_start_s, frame.end_s) for frame in frames]),
-            cuts=np.array([frame.cut for frame in frames]),
+            cuts=cuts,
             sampled_times_s=times_s,
             sampled_frames=numbers,
             seam=frames[0].seam,
             tiles=np.ascontiguousarray(pixels[:, 1:]) if pixels.shape[1] > 1 else None,
+            carried=carried,
         )

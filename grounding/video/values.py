@@ -44,8 +44,8 @@ def tick_of(time_s: float) -> int:
 @dataclass(frozen=True, slots=True)
 class Sampling:
     patches: int  # the most 32-pixel patches that a scaled frame may cover
-    stride: int  # the detector looks at one sampled frame in this many
-    reuse: bool = False  # a frame that has not changed takes the regions of the last one detected
+    stride: int  # one sampled frame in this many gets regions
+    reuse: bool = False  # a frame that shows nothing new takes the regions of a neighbour
     view_every_s: float = 1.2  # SigLIP 2 looks at one detected frame in about this long
     crops: int = 0  # and at up to this many crops of that frame's small regions
     tiles: bool = False  # the detector also looks at tiles of a large picture
@@ -70,6 +70,26 @@ class Seam:
 
 
 @dataclass(frozen=True, slots=True)
+class Flow:
+    moves: NDArray[np.float16]  # [S, S, 2]: how far each place goes, from 0 to 1 of the picture
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    frame: int  # of the chunk; the detector has its picture
+    steps: list[Flow]  # from there, frame by frame
+
+
+@dataclass(frozen=True, slots=True)
+class Carried:
+    """A frame that takes the regions of `near`, with boxes that follow the optical flow."""
+
+    frame: int
+    near: Source
+    far: Source  # on its other side
+
+
+@dataclass(frozen=True, slots=True)
 class FrameChunk:
     """M pictures for the detector, which stand for N frames. The rest passes on to `Regions`."""
 
@@ -83,6 +103,7 @@ class FrameChunk:
     sampled_frames: NDArray[np.int64]
     seam: Seam
     tiles: NDArray[np.uint8] | None = None  # [M, tiles, H, W, 3], each as large as a picture
+    carried: Sequence[Carried] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from grounding.engines.base import Engine
+from grounding.extractors.carrying import carried_boxes
 from grounding.extractors.owlvit.logits import with_gain_and_bias
 from grounding.extractors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
-from grounding.regions import Regions
+from grounding.regions import EMBEDDING_LEVELS, Regions, quantise, unit_vectors
 from grounding.video.values import FrameChunk
 
 TEXT_BATCH = 64
 _OUTPUTS = (*REGION_OUTPUTS, "frame_features")
+# Outputs are rounded here so that the index is small, and a job gives the same answers without one.
+_LOGIT_STEP, _SHARE_STEP = 1 / 32, 1 / 128
 
 
 def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
@@ -29,6 +32,8 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
         tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
         found = merge_tiles(found, engine.run(detector_inputs(tiles), _OUTPUTS))
     found = with_gain_and_bias({name: rows[chunk.picture_of] for name, rows in found.items()})
+    for carried in chunk.carried:
+        found["boxes_xyxy"][carried.frame] = carried_boxes(found["boxes_xyxy"], carried)
     return Regions(
         times_s=chunk.times_s,
         covers_s=chunk.covers_s,
@@ -36,12 +41,12 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
         sampled_times_s=chunk.sampled_times_s,
         sampled_frames=chunk.sampled_frames,
         boxes_xyxy=found["boxes_xyxy"],
-        embeddings=found["embeddings"].astype(np.float16),
+        embeddings=unit_vectors(quantise(found["embeddings"], EMBEDDING_LEVELS)),
         logit_gain=found["logit_gain"],
         logit_bias=found["logit_bias"],
-        kinds=found["kinds"],
-        colours=found["colours"].astype(np.float16),
-        frame_features=found["frame_features"].astype(np.float16),
+        kinds=np.rint(found["kinds"] / _LOGIT_STEP) * _LOGIT_STEP,
+        colours=(np.rint(found["colours"] / _SHARE_STEP) * _SHARE_STEP).astype(np.float16),
+        frame_features=unit_vectors(quantise(found["frame_features"], EMBEDDING_LEVELS)),
         aspects=np.full(len(chunk.times_s), chunk.size_px[0] / chunk.size_px[1], np.float32),
     )
 

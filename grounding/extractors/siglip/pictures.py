@@ -32,8 +32,11 @@ class ViewBatch:
 
 
 def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling) -> ViewBatch:
-    runs = list(_runs(regions, sampling.view_every_s))
-    frames = np.array([run[len(run) // 2] for run in runs])
+    seen = np.setdiff1d(np.arange(len(regions)), [carried.frame for carried in chunk.carried])
+    # A run that has no picture of its own joins the one before it.
+    runs = [r for r in _runs(regions, sampling.view_every_s) if np.isin(r, seen).any()]
+    frames = np.array([min(np.intersect1d(r, seen), key=lambda n: abs(n - r[len(r) // 2])) for r in runs])
+    edges_s = regions.edges_s[[*(run[0] for run in runs), len(regions)]]
     pictures: list[NDArray[np.uint8]] = []
     boxes: list[Floats] = []
     # For each of the chunk's pictures, its row and each region's. A still one is embedded once.
@@ -56,7 +59,7 @@ def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling) -> ViewB
         frame_rows=np.array(frame_rows),
         region_rows=np.stack(region_rows),
         times_s=regions.times_s[frames],
-        covers_s=regions.edges_s[[(run[0], run[-1] + 1) for run in runs]],
+        covers_s=np.stack([edges_s[:-1], edges_s[1:]], 1),
     )
 
 

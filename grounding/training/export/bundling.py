@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from grounding.bundles.int8 import quantise_towers
 from grounding.bundles.loading import graph_opener
 from grounding.bundles.manifest import (
     CHECKPOINT,
@@ -33,6 +34,7 @@ from grounding.bundles.reference import (
     tolerance_for,
 )
 from grounding.bundles.shapes import SIZES, Size, axes_of, shape_ranges
+from grounding.bundles.weights import set_weights_apart
 from grounding.choices import EngineName, Preset
 from grounding.engines.availability import engine_problem
 from grounding.engines.base import Arrays, Engine
@@ -51,7 +53,7 @@ from grounding.stgrn.checkpoint import load_checkpoint
 from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.training.export import parity, quantising
 from grounding.training.export.destination import require_bundle_or_nothing, write_bundle
-from grounding.training.export.graphs import export_graph, set_weights_apart
+from grounding.training.export.graphs import export_graph
 from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
@@ -247,9 +249,9 @@ class Exporter:
         self._owlvit.tokenizer.save(str(folder / TOKENIZER))
         shutil.copyfile(self._siglip.tokenizer, folder / VIEW_TOKENIZER)
         np.save(folder / TOKEN_TABLE, self._siglip.token_table.half().numpy())
-        # FP16 passes for FP32, so that a job can move between CPUs and GPUs.
+        # The other precisions pass for FP32, so that jobs and indexes move between CPUs and GPUs.
         detector, views = (
-            sha256_of(folder / name) if self._recipe.precision.startswith("int8") else ""
+            sha256_of(folder / name) if self._recipe.precision == "int8-static" else ""
             for name in ("detector.onnx", "views.onnx")
         )
         for name in _LARGE_GRAPHS:
@@ -260,8 +262,7 @@ class Exporter:
         """Returns the number of frames that the detector was calibrated on."""
         detector, views = folder / "detector.onnx", folder / "views.onnx"
         if self._recipe.precision == "int8-dynamic":
-            for graph in (detector, views):
-                quantising.quantise_dynamic(graph, graph)
+            quantise_towers(folder)
         if self._recipe.precision != "int8-static":
             return 0
         clips = parity.read_excerpts(self._videos, self._sampling, self._recipe.calibration_frames)

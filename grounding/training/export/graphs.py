@@ -1,6 +1,5 @@
 """A PyTorch module written as ONNX."""
 
-import shutil
 import warnings
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from grounding.bundles.recipe import Recipe
 from grounding.bundles.shapes import Axes, axes_of, seeded_inputs, shape_ranges
 from grounding.engines.base import Arrays
 from grounding.engines.pytorch import named_outputs
-from grounding.io.files import sha256_of
 from grounding.stgrn.config import ModelConfig
 
 _OPSET = 17
@@ -49,13 +47,3 @@ def write_graph(module: torch.nn.Module, axes: Axes, example: Arrays, file: Path
             dynamo=False,
         )
     onnx.checker.check_model(str(file))
-
-
-def set_weights_apart(file: Path) -> None:
-    """Move the weights to a file beside the graph, which loads far faster since it is mapped.
-
-    That file is named by a hash, so the graph's own hash still changes with its weights.
-    """
-    weights = file.with_name(f"{file.stem}-{sha256_of(file)[:16]}.weights")
-    onnx.save(onnx.load(file), file, save_as_external_data=True, location=weights.name)
-    shutil.copymode(file, weights)  # ONNX makes it readable by its owner alone

@@ -24,6 +24,7 @@ from grounding.bundles.cache import write_manifest
 from grounding.bundles.default import DEFAULT_RECIPES
 from grounding.bundles.manifest import REFERENCE, TOKENIZER, Bundle, open_bundle
 from grounding.bundles.packaged import WeightSource
+from grounding.bundles.recipe import CPU_INT8
 from grounding.bundles.reference import stored_reference
 from grounding.engines.base import Arrays
 from grounding.extractors.hub import fetch
@@ -34,7 +35,10 @@ from grounding.training.export.bundling import CheckData, export_bundle
 def package(bundles: Sequence[Bundle], root: Path) -> None:
     """They share the first one's reference outputs, which are PyTorch's in FP32 for any of them."""
     for bundle in bundles:
-        _package_graphs(bundle, root / bundle.manifest.precision)
+        (folder := root / bundle.manifest.precision).mkdir(parents=True, exist_ok=True)
+        _package_manifest(bundle, folder)
+        if bundle.manifest.precision != CPU_INT8.precision:  # which is made from FP32
+            _package_graphs(bundle, folder)
     for graph in packaged.CHECKED_GRAPHS:
         sides = zip(("in", "out"), stored_reference(bundles[0], graph), strict=True)
         arrays = {f"{side}/{name}": part[name] for side, part in sides for name in sorted(part)}
@@ -42,7 +46,6 @@ def package(bundles: Sequence[Bundle], root: Path) -> None:
 
 
 def _package_graphs(bundle: Bundle, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     for name in bundle.manifest.shapes:
         shutil.copyfile(bundle.graph(name), folder / bundle.graph(name).name)
     sources: dict[str, dict[str, WeightSource]] = {}
@@ -58,6 +61,9 @@ def _package_graphs(bundle: Bundle, folder: Path) -> None:
                     derived[f"{graph}/{weight.name}"] = values
     (folder / packaged.SOURCES).write_text(json.dumps(sources) + "\n")
     (folder / packaged.DERIVED).write_bytes(save(derived))
+
+
+def _package_manifest(bundle: Bundle, folder: Path) -> None:
     manifest = bundle.manifest.model_copy(deep=True)
     del manifest.files[REFERENCE], manifest.files[TOKENIZER]
     assert manifest.parity is not None

@@ -1,4 +1,4 @@
-"""INT8 for an image tower's encoder. The patch embedding, attention and heads stay FP32."""
+"""Static INT8 for an image tower's encoder. The patch embedding, attention and heads stay FP32."""
 
 import logging
 import re
@@ -13,24 +13,6 @@ from grounding.engines.onnx_runtime import runtime
 
 # The second matrix of each MLP reads activations with huge outliers, and is left alone too.
 _QUANTISED = re.compile(r"/layers\.\d+/(q_proj|k_proj|v_proj|out_proj|fc1)/MatMul$")
-
-
-def quantise_dynamic(source: Path, target: Path) -> None:
-    """Activations are scaled as they come, so no data is needed. For CPUs."""
-    runtime()
-    from onnxruntime import quantization
-
-    with _quiet():
-        quantization.quantize_dynamic(
-            source,
-            target,
-            nodes_to_quantize=_nodes(source),
-            op_types_to_quantize=["MatMul"],
-            per_channel=True,
-            reduce_range=True,  # 8-bit weights overflow the 16-bit sums of CPUs without VNNI
-            weight_type=quantization.QuantType.QInt8,
-        )
-    onnx.checker.check_model(str(target))
 
 
 def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> None:
@@ -53,7 +35,7 @@ def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> No
             nodes_to_quantize=_nodes(source),
             op_types_to_quantize=["MatMul"],
             per_channel=True,
-            reduce_range=True,
+            reduce_range=True,  # 8-bit weights overflow the 16-bit sums of CPUs without VNNI
             extra_options={
                 "ActivationSymmetric": True,
                 "OpTypesToExcludeOutputQuantization": ["MatMul"],

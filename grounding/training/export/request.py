@@ -18,7 +18,7 @@ from grounding.bundles.default import (
 )
 from grounding.bundles.loading import load_models
 from grounding.bundles.manifest import MANIFEST, Bundle, Manifest
-from grounding.bundles.recipe import CPU_FP32, Recipe, read_recipe
+from grounding.bundles.recipe import CPU_FP32, CPU_INT8, Recipe, read_recipe
 from grounding.choices import EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
@@ -45,6 +45,8 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
     """The bundle, and where it is kept."""
     require_engine(request.engine)
     recipe = read_recipe(request.recipe) if request.recipe else default_recipe(request.engine)
+    if request.output and not request.recipe and request.engine is EngineName.AUTO:
+        recipe = CPU_FP32 if recipe == CPU_INT8 else recipe  # a copy may go to a node with a GPU
     checkpoint = request.checkpoint or DEFAULT_CHECKPOINT
     if not checkpoint.is_file():
         raise InputError(
@@ -90,7 +92,7 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
 
 def cached_export(checkpoint: Path, recipe: Recipe, display: StepDisplay) -> Bundle:
     """The default bundle's name stands for the graphs of this release."""
-    made_from = sha256_of(checkpoint), recipe.model_dump_json(), default_folder(CPU_FP32).name
+    made_from = sha256_of(checkpoint), recipe.model_dump_json(), default_folder(CPU_INT8).name
     return get_or_make(
         folder_for(recipe.precision, *made_from),
         lambda folder: _export_afresh(checkpoint, recipe, folder, display),
