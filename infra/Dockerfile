@@ -19,7 +19,8 @@ RUN grounding export && rm -rf .cache/huggingface
 ENTRYPOINT ["grounding"]
 
 FROM base AS gpu
-RUN pip install --no-cache-dir -c constraints.txt ".[cluster,gpu]"
+COPY infra/gpu-constraints.txt ./
+RUN pip install --no-cache-dir -c constraints.txt -c gpu-constraints.txt ".[cluster,gpu]"
 COPY export/gpu-fp16.yaml ./
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 # GKE mounts the driver here, and leaves it to the image to find it.

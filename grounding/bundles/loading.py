@@ -14,7 +14,7 @@ from grounding.choices import EngineName
 from grounding.engines import onnx_runtime
 from grounding.engines.availability import engine_problem, idle_gpu_problem, torch_device, unusable
 from grounding.engines.base import Engine
-from grounding.engines.batching import Batched
+from grounding.engines.batching import Batched, Padded
 from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
@@ -22,6 +22,7 @@ from grounding.errors import GroundingError, InputError, NoGpuEngineError
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 
 _FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH)
+_IMAGE_GRAPHS = ("detector", "views")
 log = logging.getLogger(__name__)
 
 
@@ -106,6 +107,7 @@ def graph_opener(
             engine = _torch_engine(bundle, graph, threads)
         elif name is EngineName.ONNX_CUDA:
             engine = onnx_runtime.OnnxCuda(bundle.graph(graph), fuse=fuse)
+            engine = Padded(engine) if graph in _IMAGE_GRAPHS else engine
         else:
             engine = onnx_runtime.OnnxCpu(bundle.graph(graph), threads=threads)
         engine = Batched(engine, bundle.max_batch(graph))
@@ -116,7 +118,7 @@ def graph_opener(
         return engine
 
     def open_fastest(graph: GraphName) -> Engine:
-        if checked and name is EngineName.ONNX_CUDA and graph in ("detector", "views"):
+        if checked and name is EngineName.ONNX_CUDA and graph in _IMAGE_GRAPHS:
             try:
                 return open_graph(graph, fuse=True)
             except GroundingError as error:

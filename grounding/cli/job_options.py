@@ -21,7 +21,7 @@ Corrections = Annotated[
 PresetOption = Annotated[Preset | None, Option(help="Default: balanced.")]
 Engine = Annotated[EngineName | None, Option(help="Default: auto, the fastest that works.")]
 DecoderOption = Annotated[
-    Decoder | None, Option(help="Default: auto, a GPU's decoders where they work, and the CPU.")
+    Decoder | None, Option(help="Default: auto, the CPU. nvdec is faster, but may hide damage.")
 ]
 TimeZone = Annotated[
     str | None,

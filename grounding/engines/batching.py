@@ -1,4 +1,4 @@
-"""Batches of any size on an engine that takes only so many at a time."""
+"""Batches of any size on an engine that takes only so many at a time, or only some sizes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -41,3 +41,20 @@ class Batched:
         if len(parts) == 1:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+class Padded:
+    """Fills each batch up to a power of two, so that the engine plans for only a few shapes.
+
+    Every input must have the batch as its first axis.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
+        size = len(next(iter(inputs.values())))
+        if (full := 1 << (size - 1).bit_length()) > size:
+            rows = np.minimum(np.arange(full), size - 1)
+            inputs = {name: values[rows] for name, values in inputs.items()}
+        return {name: values[:size] for name, values in self._engine.run(inputs, outputs).items()}

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +18,7 @@ from grounding.errors import InputError
 
 CUDA = "CUDAExecutionProvider"
 _FATAL_ONLY = 4
+_OUT_OF_MEMORY = ("out of memory", "failed to allocate")
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
@@ -86,7 +88,11 @@ class OnnxCpu:
 
 
 class OnnxCuda:
+    """It runs on one thread of its own, since the provider keeps handles and plans for each."""
+
     def __init__(self, graph: Path | bytes, *, fuse: bool = False) -> None:
+        # On Hopper, fused attention would go to cuDNN, which builds a plan for each shape.
+        os.environ["ORT_ENABLE_CUDNN_FLASH_ATTENTION"] = "0"
         runtime().preload_dlls()  # finds CUDA and cuDNN where pip put them
         try:
             self._session = _session(graph, 1, [CUDA], fuse=fuse)
@@ -94,20 +100,22 @@ class OnnxCuda:
             raise InputError(f"ONNX Runtime could not start its CUDA provider ({error})") from error
         if CUDA not in self._session.get_providers():  # it falls back to the CPU without a word
             raise InputError("ONNX Runtime could not start its CUDA provider")
+        self._thread = ThreadPoolExecutor(1)
 
     def run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names = ()) -> Arrays:
+        try:
+            return self._thread.submit(self._run, inputs, outputs).result()
+        except Exception as error:  # the library has no class for this, only words
+            if any(words in str(error).lower() for words in _OUT_OF_MEMORY):
+                raise MemoryError(str(error)) from error
+            raise
+
+    def _run(self, inputs: Mapping[str, NDArray[Any]], outputs: Names) -> Arrays:
         binding = self._session.io_binding()
         for item in self._session.get_inputs():
             binding.bind_cpu_input(item.name, np.ascontiguousarray(inputs[item.name]))
         names = list(outputs) or [item.name for item in self._session.get_outputs()]
         for name in names:
             binding.bind_output(name, "cuda")
-        try:
-            self._session.run_with_iobinding(binding)
-        except Exception as error:  # the library has no class for this, only words
-            if any(
-                words in str(error).lower() for words in ("out of memory", "failed to allocate")
-            ):
-                raise MemoryError(str(error)) from error
-            raise
+        self._session.run_with_iobinding(binding)
         return dict(zip(names, binding.copy_outputs_to_cpu(), strict=True))

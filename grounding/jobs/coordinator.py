@@ -182,8 +182,7 @@ class Coordinator:
 
     def _on_ready(self, actor: PooledActor, ready: ActorInfo) -> None:
         if actor.role == "nvdec" and ready.reason:
-            self._do_without_nvdec(actor, ready.reason)
-            return
+            raise self._nvdec_error(actor, ready.reason)
         actor.ready, actor.node, actor.gpu = ready, ready.node, ready.gpu
         self._failed_starts[actor.role] = 0
         self._idle += [actor] * actor.slots
@@ -193,13 +192,11 @@ class Coordinator:
             self._callbacks.on_engine(ready)
             self._ticked_at = 0.0  # the actors that go beside it can start now
 
-    def _do_without_nvdec(self, actor: PooledActor, reason: str) -> None:
-        words = f"NVDEC does not work on GPU {actor.gpu} of {self._node_name(actor)}: {reason}"
-        if self._spec.decoder is Decoder.NVDEC:
-            raise GroundingError(f"{words}. See `grounding doctor` there, or use --decoder auto.")
-        self._note(f"{words}; the CPU decodes for it")
-        self._pools.without_nvdec[actor.node, actor.gpu] = reason
-        self._pools.remove(actor)
+    def _nvdec_error(self, actor: PooledActor, reason: str) -> GroundingError:
+        return GroundingError(
+            f"NVDEC does not work on GPU {actor.gpu} of {self._node_name(actor)}: {reason}. See "
+            "`grounding doctor` there, or use --decoder auto."
+        )
 
     def _on_report(self, actor: PooledActor, report: ActorReport) -> None:
         del self._asked_at[actor]
@@ -239,11 +236,7 @@ class Coordinator:
         asked = self._spec.decoder
         if asked is not Decoder.AUTO:
             return "asked for by name" if decoder is asked else f"for what {asked} cannot read"
-        if decoder is Decoder.NVDEC:
-            return "the fastest"
-        for reason in self._pools.without_nvdec.values():
-            return f"not nvdec, as {reason}"
-        return "on the cores beside the GPUs" if self._pools.use_gpus else "no GPU is in use"
+        return "nvdec is faster, but may hide damage" if self._pools.use_gpus else "no GPU is in use"
 
     def _on_error(self, actor: PooledActor, error: Exception) -> None:
         cause = getattr(error, "cause", None) or error
@@ -252,8 +245,7 @@ class Coordinator:
             self._note(f"the job goes on with CPUs, since {cause}")
             return
         if actor.role == "nvdec" and not actor.ready and actor.node in live_nodes():
-            self._do_without_nvdec(actor, "its process died when it was tried")
-            return
+            raise self._nvdec_error(actor, "its process died when it was tried")
         if isinstance(cause, GroundingError):  # such as an engine that this node cannot run
             raise cause
         if not actor.ready:
@@ -288,10 +280,7 @@ class Coordinator:
             "hang",
             "internal",
         ):
-            if self._spec.decoder is Decoder.NVDEC:
-                self._note(
-                    f"{video.id} is decoded on the CPU, since NVDEC failed: {failure.message}"
-                )
+            self._note(f"{video.id} is decoded on the CPU, since NVDEC failed: {failure.message}")
             self._metrics.count_retry("nvdec")
             self._waiting.retry(replace(work, on_cpu=True))
             return

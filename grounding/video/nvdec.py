@@ -1,6 +1,7 @@
 """Decoding on an NVIDIA card, through PyAV. Only the frames that are fetched leave the card.
 
 It passes no verdict on a file. Whatever is odd raises `NvdecError`, and the CPU reads that part.
+But the card conceals damage inside a picture without a word, so it is used only when asked for.
 """
 
 from collections.abc import Iterator
@@ -23,8 +24,11 @@ from grounding.video.skipping import Fetch, Packet
 
 _CHECKED_FRAMES, _CHECKED_PX = 8, (192, 108)
 _MOST_ERROR = 1.0  # levels of 255, over a frame: the older codecs are not decoded bit for bit
+# The card interleaves the two colour planes, which changes the colours in the deinterlacer.
+_PLANAR = {"nv12": "yuv420p", "p010le": "yuv420p10le", "p016le": "yuv420p16le", "nv16": "yuv422p"}
 # Why the card is not trusted with a kind of stream, or None if it is.
 _objections: dict[tuple[object, ...], str | None] = {}
+_Frames = list[tuple[float, NDArray[np.uint8]]]  # each with its time
 
 
 class NvdecError(Exception):
@@ -52,7 +56,7 @@ class NvdecReader(VideoReader):
             if frame.sw_format is None:
                 raise NvdecError("PyAV gave a frame that is not on the card")
             with _on_the_card():
-                return frame.reformat(format=frame.sw_format.name, threads=1)
+                return frame.reformat(format=_PLANAR.get(form := frame.sw_format.name, form), threads=1)
 
         return download
 
@@ -63,8 +67,7 @@ def open_on_card(file: IO[bytes]) -> NvdecReader:
         kind = reader.kind
         expected = [] if kind in _objections else _first_frames(reader)
     if expected:
-        with NvdecReader(file) as reader:
-            _objections[kind] = _difference(_first_frames(reader), expected)
+        _objections[kind] = _objection(file, expected)
     if objection := _objections[kind]:
         raise NvdecError(objection)
     return NvdecReader(file)
@@ -79,13 +82,22 @@ def nvdec_problem() -> str | None:
         return str(error)
 
 
-def _first_frames(reader: VideoReader) -> list[tuple[float, NDArray[np.uint8]]]:
+def _objection(file: IO[bytes], expected: _Frames) -> str | None:
+    try:
+        reader = NvdecReader(file)
+    except NvdecError as error:  # as for AV1, which PyAV opens with a decoder that has no GPU path
+        return str(error)
+    with reader:
+        return _difference(_first_frames(reader), expected)
+
+
+def _first_frames(reader: VideoReader) -> _Frames:
     frames = islice(reader, _CHECKED_FRAMES)
     return [(f.time_s, reader.display.render(f.fetch(), *_CHECKED_PX)) for f in frames]
 
 
 def _difference(
-    got: list[tuple[float, NDArray[np.uint8]]], expected: list[tuple[float, NDArray[np.uint8]]]
+    got: _Frames, expected: _Frames
 ) -> str | None:
     if [time_s for time_s, _ in got] != [time_s for time_s, _ in expected]:
         return "its first frames come at other times than the CPU's"

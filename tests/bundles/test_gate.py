@@ -10,7 +10,7 @@ from grounding.bundles import loading
 from grounding.bundles.reference import check_against_reference, stored_reference
 from grounding.choices import EngineName
 from grounding.engines import onnx_runtime
-from grounding.engines.fusing import fuse_attention
+from grounding.engines.fusing import with_fused_attention
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.errors import GroundingError, NoGpuEngineError
 from grounding.query.tube_check import TubeCheck
@@ -69,5 +69,5 @@ def test_a_gpu_engine_gets_work_only_once_its_tubes_are_the_cpus(bundle, monkeyp
 
 @pytest.mark.parametrize("graph", ["detector", "views"])
 def test_fused_attention_gives_the_reference_outputs(bundle, graph):
-    assert fuse_attention(bundle.graph(graph)).count(b"MultiHeadAttention") == 12
+    assert with_fused_attention(bundle.graph(graph)).count(b"MultiHeadAttention") == 12
     check_against_reference(OnnxCpu(bundle.graph(graph), fuse=True), bundle, graph)

@@ -31,7 +31,7 @@ class World:
     def __init__(self):
         self.builds, self.allocations, self.memory, self.queue = 0, 0, {}, []
         self.version, self.card, self.most_bytes, self.error = "11.4.0", b"Stand-in", np.inf, 0.0
-        self.timings_given = []
+        self.timings_given, self.streams = [], []
 
     @property
     def cuda(self):
@@ -41,7 +41,8 @@ class World:
             cudaMemcpyKind=Recorded(
                 "cudaMemcpyKind", cudaMemcpyHostToDevice=1, cudaMemcpyDeviceToHost=2
             ),
-            cudaStreamCreate=lambda: (0, 7),
+            cudaStreamCreate=lambda: (self.streams.append(7) or 0, 7),
+            cudaStreamDestroy=self.streams.remove,
             cudaGetDevice=lambda: (0, 0),
             cudaGetDeviceProperties=lambda _: (
                 0,

@@ -4,7 +4,7 @@ import pytest
 
 from grounding.bundles import loading
 from grounding.bundles.default import default_recipe
-from grounding.bundles.recipe import CPU_FP32, GPU_FP16
+from grounding.bundles.recipe import CPU_INT8, GPU_FP16
 from grounding.choices import EngineName
 from grounding.cli import checkup
 from grounding.engines import availability, onnx_runtime
@@ -34,6 +34,6 @@ def test_doctor_names_the_extra():
 
 
 def test_the_fp16_bundle_is_chosen_only_once_an_engine_can_use_the_gpu(monkeypatch):
-    assert default_recipe(EngineName.AUTO) == CPU_FP32
+    assert default_recipe(EngineName.AUTO) == CPU_INT8
     monkeypatch.setattr(availability, "find_spec", lambda name: name != "torch")
     assert default_recipe(EngineName.AUTO) == GPU_FP16

@@ -55,5 +55,5 @@ def test_exported_engines_agree_with_pytorch(case, half, library, tmp_path, monk
             Libraries.load(), file, "seeded", shape_ranges(axes, 16), lambda _: None
         )
     else:
-        engine = OnnxCuda(file)
+        engine = OnnxCuda(file, fuse=half)
     assert_agrees(engine, case, 0.05 if half else 5e-3)

@@ -1,3 +1,4 @@
+import gc
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ from grounding.bundles.loading import open_checked
 from grounding.bundles.shapes import SIZES, seeded_inputs
 from grounding.engines.batching import Batched
 from grounding.engines.onnx_runtime import OnnxCpu
-from grounding.engines.tensorrt.building import build_plan, make_logger
+from grounding.engines.tensorrt.building import build_plan, shared_logger
 from grounding.engines.tensorrt.caching import Libraries
 from grounding.errors import GroundingError
 from tests.engines.stand_in import USED, World
@@ -36,8 +37,11 @@ def test_any_shape_runs_in_the_buffers_that_were_taken_once(world, bundle):
         inputs = seeded_inputs(bundle.manifest.shapes["relations"], size)
         np.testing.assert_equal(plan.run(inputs), reference.run(inputs))
     assert world.allocations == taken
-    plan.close()
+    assert world.memory
+    del plan
+    gc.collect()
     assert not world.memory
+    assert not world.streams
 
 
 def test_an_engine_is_built_once_and_again_when_damaged_stale_or_for_another_machine(
@@ -85,7 +89,7 @@ def test_a_batch_is_split_at_the_profile_and_halved_when_memory_runs_out(world, 
 
 def test_every_name_that_the_engine_uses_is_in_the_real_bindings(world, rtx):
     cuda = pytest.importorskip("cuda.bindings.runtime")
-    world.open().close()
+    world.open()
     assert {"IExecutionContext", "Builder", "cuda"} <= USED.keys()
     for owner, names in USED.items():
         real = {"trt": rtx, "cuda": cuda}.get(owner) or getattr(
@@ -95,7 +99,7 @@ def test_every_name_that_the_engine_uses_is_in_the_real_bindings(world, rtx):
 
 
 def test_the_real_builder_builds_and_gives_its_reason_when_it_cannot(rtx, bundle, tmp_path):
-    shapes, logger = bundle.manifest.shapes["relations"], make_logger(rtx)
+    shapes, logger = bundle.manifest.shapes["relations"], shared_logger(rtx)
     plan, _ = build_plan(rtx, logger, bundle.graph("relations"), shapes, b"a damaged timing cache")
     assert len(plan) > 10_000
     (tmp_path / "bad.onnx").write_bytes(b"nonsense")

@@ -1,7 +1,8 @@
 """A GPU's decoder as PyAV presents it, made of PyAV's own objects and the CPU.
 
 Every call reaches the real method with the caller's arguments, so a wrong name or signature fails.
-A frame on this card gives no pixels but through `reformat`. It has no HEVC decoder.
+A frame on this card gives no pixels but through `reformat`. It holds NV12 or P010, and has no
+HEVC decoder.
 """
 
 import os
@@ -42,12 +43,14 @@ class Card:
 
     gives_black: bool = False
     downloads: int = 0
+    opened: int = 0
 
     def open_container(self, file, hwaccel):
         assert isinstance(hwaccel, HWAccel)
         assert (hwaccel.is_hw_owned, hwaccel.allow_software_fallback) == (True, False)
         real, name = open_container(file), os.path.basename(file.name)
         own = real.streams.video[0]
+        self.opened += 1
         if own.codec_context.name == "hevc":
             raise RuntimeError("Hardware accelerated decode requested but no stream is compatible")
 
@@ -67,13 +70,15 @@ class Card:
         )
 
     def _frame(self, frame):
+        own = av.VideoFormat("p010le" if "p10" in frame.format.name else "nv12")
+
         def reformat(**options):
             self.downloads += 1
-            downloaded = frame.reformat(**options)
+            downloaded = frame.reformat(format=own, threads=1).reformat(**options)
             if self.gives_black:
                 downloaded = av.VideoFrame(frame.width, frame.height, frame.format.name)
                 for plane in downloaded.planes:
                     plane.update(bytes(plane.buffer_size))
             return downloaded
 
-        return _Proxy(frame, _WITHOUT_DOWNLOAD, sw_format=frame.format, reformat=reformat)
+        return _Proxy(frame, _WITHOUT_DOWNLOAD, sw_format=own, reformat=reformat)

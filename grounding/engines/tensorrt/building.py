@@ -4,6 +4,7 @@ TensorRT reports most failures by returning None or False, with the reason only 
 """
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from grounding.engines.base import ShapeRange
 from grounding.errors import GroundingError
 
 
-def make_logger(trt: Any) -> Any:
-    """A logger that keeps errors in its `messages`."""
+@cache
+def shared_logger(trt: Any) -> Any:
+    """It keeps errors in its `messages`. TensorRT uses the first logger of a process for good."""
 
     class Logger(trt.ILogger):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -27,9 +29,8 @@ def make_logger(trt: Any) -> Any:
 
 
 def failure(doing: str, logger: Any) -> GroundingError:
-    return GroundingError(
-        f"TensorRT could not {doing}: {' | '.join(logger.messages) or 'it gave no reason'}"
-    )
+    reasons, logger.messages = " | ".join(logger.messages), []
+    return GroundingError(f"TensorRT could not {doing}: {reasons or 'it gave no reason'}")
 
 
 def build_plan(
@@ -53,11 +54,11 @@ def build_plan(
         raise failure(f"use the shapes of {graph.name}", logger)
     config.clear_flag(trt.BuilderFlag.TF32)  # with its 10-bit fractions, FP32 would miss parity
 
-    cache = config.create_timing_cache(timings)
-    if cache is None or not config.set_timing_cache(cache, False):  # damaged, or of another GPU
-        cache = config.create_timing_cache(b"")
-        config.set_timing_cache(cache, False)
+    timed = config.create_timing_cache(timings)
+    if timed is None or not config.set_timing_cache(timed, False):  # damaged, or of another GPU
+        timed = config.create_timing_cache(b"")
+        config.set_timing_cache(timed, False)
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise failure(f"build {graph.name}", logger)
-    return bytes(plan), bytes(cache.serialize() or b"")
+    return bytes(plan), bytes(timed.serialize() or b"")

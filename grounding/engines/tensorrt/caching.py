@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 
 from grounding.engines.base import Engine, ShapeRange
-from grounding.engines.tensorrt.building import build_plan, make_logger
+from grounding.engines.tensorrt.building import build_plan, shared_logger
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.engines.tensorrt.memory import Device
 from grounding.errors import GroundingError
@@ -54,7 +54,7 @@ def open_engine(
 ) -> TensorRtEngine:
     """A new engine enters the cache only after `check` has passed it."""
     trt, device = libraries.trt, Device(libraries.cuda)
-    logger = make_logger(trt)
+    logger = shared_logger(trt)
     machine = _key(trt.__version__, device.describe(), platform.system(), platform.machine())
     folder = cache_folder() / "tensorrt" / machine
     file, timings = folder / f"{graph.stem}-{_key(digest, shapes)}.plan", folder / "timings.cache"

@@ -1,6 +1,8 @@
 """The few CUDA calls that running a plan needs: a stream, and buffers on both sides."""
 
 import ctypes
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grounding.errors import GroundingError
+
+_Owned = list[tuple[Callable[[Any], object], Any]]  # each thing, with the call that frees it
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +22,18 @@ class Buffer:
 
 
 class Device:
-    """`cuda` is `cuda.bindings.runtime`, whose calls return a status and then their results."""
+    """`cuda` is `cuda.bindings.runtime`, whose calls return a status and then their results.
+
+    Its memory and its stream are given back when it is dropped.
+    """
 
     def __init__(self, cuda: Any) -> None:
         self._cuda = cuda
-        self._owned: list[tuple[Any, int]] = []
+        self._owned: _Owned = []
         (self._stream,) = self._check(cuda.cudaStreamCreate())
+        stream = [(cuda.cudaStreamDestroy, self._stream)]
+        # At exit CUDA may be unloaded already, and the driver frees all that a process held.
+        weakref.finalize(self, _free, self._owned, stream).atexit = False
 
     @property
     def stream(self) -> int:
@@ -65,9 +75,7 @@ class Device:
         self._check(self._cuda.cudaStreamSynchronize(self._stream))
 
     def free_all(self) -> None:
-        while self._owned:
-            free, address = self._owned.pop()
-            free(address)
+        _free(self._owned)
 
     def _check(self, returned: tuple[Any, ...]) -> tuple[Any, ...]:
         status, errors = returned[0], self._cuda.cudaError_t
@@ -77,3 +85,10 @@ class Device:
         if status != errors.cudaSuccess:
             raise GroundingError(f"a CUDA call failed with {getattr(status, 'name', status)}")
         return returned[1:]
+
+
+def _free(*groups: _Owned) -> None:
+    for owned in groups:
+        while owned:
+            free, thing = owned.pop()
+            free(thing)

@@ -88,7 +88,6 @@ class ActorPools:
         """
         self.actors: list[PooledActor] = []
         self.nodes, self.use_gpus = live_nodes(), use_gpus
-        self.without_nvdec: dict[tuple[str | None, str | None], str] = {}  # why, by node and card
         self._sizes, self._settings, self._source, self._encoded = sizes, settings, source, encoded
         self._sentences, self._can_grow, self._looked_at = sentences, can_grow, time.monotonic()
         self._threads: int | None = None  # of a model actor on CPUs, once a node can hold one
@@ -221,8 +220,8 @@ class ActorPools:
         self.actors.append(PooledActor("model", handle, None))
 
     def _fill_nvdec(self, models: list[PooledActor]) -> None:
-        if self._settings.decoder in (Decoder.AUTO, Decoder.NVDEC):
-            served = {(a.node, a.gpu) for a in self.of("nvdec")} | self.without_nvdec.keys()
+        if self._settings.decoder is Decoder.NVDEC:
+            served = {(a.node, a.gpu) for a in self.of("nvdec")}
             for node, gpu in {(m.node, m.gpu) for m in models} - served:
                 if node and gpu:
                     self._start_beside("nvdec", node, gpu).gpu = gpu

@@ -14,7 +14,7 @@ from grounding.bundles.reference import max_error, relative_errors, stored_refer
 from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
-from grounding.engines.tensorrt.building import build_plan, make_logger
+from grounding.engines.tensorrt.building import build_plan, shared_logger
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import Location
 from grounding.stgrn.checkpoint import save_checkpoint
@@ -133,7 +133,7 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
         trt = pytest.importorskip("tensorrt_rtx_bindings")
         for graph, shapes in bundle.manifest.shapes.items():
             assert (
-                len(build_plan(trt, make_logger(trt), bundle.graph(graph), shapes, b"")[0]) > 10_000
+                len(build_plan(trt, shared_logger(trt), bundle.graph(graph), shapes, b"")[0]) > 10_000
             )
 
 
