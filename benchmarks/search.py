@@ -2,9 +2,10 @@
 
     python -m benchmarks.search SOURCE... --index FOLDER --queries FILE [--top-k N|all]
 
-Videos that the index lacks are added to it. The large indexes are made up: the real videos are
-listed again and again, each copy with noise on its first-stage vectors. The copies share their
-regions on disk, so grounding one costs what it really does, but finds them in the page cache.
+Videos that the index lacks are added to it. The large index is made up: the real videos of five
+minutes or more are listed again and again, each copy with noise on its first-stage vectors. The
+copies share their regions on disk, so grounding one costs what it really does, but finds them in
+the page cache.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import grounding
 from grounding.bundles.default import no_display
@@ -31,17 +33,19 @@ from grounding.query.models import choose_model, stored_index
 from grounding.query.queries import read_queries
 
 _TIMED, _BEST = 20, 20  # sentences; hits of each
-_NOISE = 0.15  # of a vector's length
-_ROWS_A_FILE = 16_384
+_NOISE = 4  # levels of 127, at most
+_ROWS_A_FILE = 24_000
 
 
-def multiply(index: str, model: str, folder: Path, hours: float) -> None:
+def multiply(index: str, model: str, folder: Path, hours: float, least_s: float = 300) -> None:
     folder.mkdir()
     for name in ("v1", "v2"):
         (folder / name).symlink_to(Path(index, name).resolve())
     real, made = (catalogue_of(stored_index(model, str(place))) for place in (index, folder))
     real.refresh()
-    videos, tracks = list(real.videos.values()), pa.concat_tables(real.tracks.read(set()))
+    videos = [video for video in real.videos.values() if video.facts.duration_s >= least_s]
+    tracks = pa.concat_tables(real.tracks.read(set()))
+    tracks = tracks.filter(pc.field("summary").isin([video.summary for video in videos]))
     copies = round(hours * 3600 / sum(video.facts.duration_s for video in videos))
     rng, listed, held = np.random.default_rng(0), [], []
     for copy in range(copies):
@@ -61,13 +65,13 @@ def multiply(index: str, model: str, folder: Path, hours: float) -> None:
             made.add([], held)
             held = []
     made.add(listed)
+    made.tidy()  # as a job does when it ends
 
 
 def _noisy(column: pa.ChunkedArray, rng: np.random.Generator) -> list[bytes]:
     vectors = np.frombuffer(b"".join(column.to_pylist()), np.int8).reshape(len(column), -1)
-    spread = _NOISE * vectors.std(1, keepdims=True, dtype=np.float32)
-    vectors = vectors + spread * rng.standard_normal(vectors.shape, np.float32)
-    return [row.tobytes() for row in np.clip(np.rint(vectors), -127, 127).astype(np.int8)]
+    vectors = vectors + rng.integers(-_NOISE, _NOISE + 1, vectors.shape, np.int16)
+    return [row.tobytes() for row in np.clip(vectors, -127, 127).astype(np.int8)]
 
 
 def _time_searches(index: str, model: str, sentences: list[str]) -> dict[str, float]:
@@ -133,6 +137,7 @@ def main() -> None:
     parser.add_argument("--queries", required=True)
     parser.add_argument("--model")
     parser.add_argument("--top-k", default="1")
+    parser.add_argument("--hours", type=int, default=1000, help="1,000 take 7 GB of disk")
     given = parser.parse_args()
     model = str(choose_model(given.model, EngineName.ONNX_CPU, no_display).bundle.folder)
     sentences = list(dict.fromkeys(query.sentence for query in read_queries([], given.queries)))
@@ -147,7 +152,7 @@ def main() -> None:
         started = time.perf_counter()
         grounding.run_job(given.sources, timed[0], output=scratch / "one", **shared)
         print(f"an indexed run of one sentence: {time.perf_counter() - started:.1f} s", flush=True)
-        for hours in (0, 10, 100):
+        for hours in (0, given.hours):
             index = str(scratch / f"{hours}-hours") if hours else given.index
             if hours:
                 multiply(given.index, model, Path(index), hours)

@@ -21,7 +21,8 @@ ZONES = {
     "legs": (0.3, 0.56, 0.7, 0.84),
 }
 
-EMBEDDING_LEVELS = 63  # on each side of 0, to which the detector's embeddings are rounded
+# On each side of 0. Rounding the detector's embeddings to these moves them less than INT8 does.
+EMBEDDING_LEVELS = 20
 
 
 class LogitScale(NamedTuple):

@@ -57,11 +57,21 @@ def bundle():
 
 
 @pytest.fixture(scope="session")
-def models(bundle):
+def int8_bundle():
+    """A job's default."""
+    from grounding.bundles.default import cached_bundle
+    from grounding.bundles.recipe import CPU_INT8
+    from grounding.cli.displays import step_display
+
+    return cached_bundle(CPU_INT8, step_display)
+
+
+@pytest.fixture(scope="session")
+def models(int8_bundle):
     from grounding.bundles.loading import load_models
     from grounding.choices import EngineName
 
-    return load_models(bundle, EngineName.ONNX_CPU)
+    return load_models(int8_bundle, EngineName.ONNX_CPU)
 
 
 @pytest.fixture(scope="session")

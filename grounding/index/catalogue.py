@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from grounding.index.claims import Claims
 from grounding.index.ids import Ids, Name, ids_as_first_shown
+from grounding.index.scans import ScanFiles
 from grounding.index.store import IndexEntry, RegionIndex
 from grounding.io.parquet_log import ParquetLog
 from grounding.io.storage import FileInfo, Location
@@ -96,6 +97,7 @@ class Catalogue:
 
     def __init__(self, folder: Location) -> None:
         self.tracks = ParquetLog(folder / "tracks", TRACKS, ("summary",))
+        self.scans = ScanFiles(self.tracks, folder / "scans")
         self.videos: dict[str, CatalogueVideo] = {}  # by address, oldest first; new at each change
         self._logs = [
             ParquetLog(folder / name, _VIDEOS, ("written_ns", "address"), ("is_id_settled",))
@@ -181,6 +183,8 @@ class Catalogue:
                 log.clear_leftovers()
                 if not others:
                     log.merge_small_files()
+            if not others:
+                self.scans.update()
         self._id_claims.clear_leftovers()
         self._merge_claims.clear_leftovers()
 

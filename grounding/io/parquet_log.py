@@ -16,7 +16,7 @@ from grounding.io.scratch import scratch_names, write_despite_clearing
 from grounding.io.storage import FileInfo, Location
 
 _NAME = re.compile(r"[0-9a-f]{32}\.parquet")
-_MERGED_BYTES = 24 << 20
+_LARGE_BYTES = 12 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,10 @@ class ParquetLog:
     def files(self) -> set[FileInfo]:
         return {info for info in self.folder.entries() if _NAME.fullmatch(info.base_name)}
 
+    def large_files(self) -> set[FileInfo]:
+        """Those that will never be merged."""
+        return {info for info in self.files() if info.size >= _LARGE_BYTES}
+
     def add(self, table: pa.Table) -> Location:
         buffer, file = pa.BufferOutputStream(), self.folder / f"{uuid.uuid4().hex}.parquet"
         pq.write_table(
@@ -42,7 +46,7 @@ class ParquetLog:
         """The files that are not in `seen`, which it adds them to."""
         while files := self.files() - seen:
             for info in sorted(files, key=lambda info: info.path):
-                table = self._read(info)
+                table = self.read_file(info)
                 seen.add(info)
                 if table is not None:
                     yield table
@@ -51,12 +55,12 @@ class ParquetLog:
         """Two merges at once lose nothing, but leave rows twice until the next one."""
         groups, size = [list[FileInfo]()], 0
         for info in self.files():
-            if info.size < _MERGED_BYTES / 2:
-                if (size := size + info.size) > _MERGED_BYTES:
+            if info.size < _LARGE_BYTES:
+                if (size := size + info.size) > 2 * _LARGE_BYTES:
                     groups, size = [*groups, []], info.size
                 groups[-1].append(info)
         for group in (group for group in groups if len(group) > 1):
-            tables = {info: table for info in group if (table := self._read(info)) is not None}
+            tables = {info: table for info in group if (table := self.read_file(info)) is not None}
             if len(tables) > 1:
                 self.add(pa.concat_tables(self._without_repeats(tables.values())))
                 self.delete(tables)
@@ -80,7 +84,7 @@ class ParquetLog:
             yield table.filter(pc.is_in(keys, pa.array(own - known, pa.string())))
             known |= own
 
-    def _read(self, info: FileInfo) -> pa.Table | None:
+    def read_file(self, info: FileInfo) -> pa.Table | None:
         """None if it is damaged, or has just been merged into another."""
         try:
             data = pa.BufferReader((self.folder / info.base_name).read())

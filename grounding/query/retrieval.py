@@ -15,6 +15,7 @@ from grounding.geometry import Floats
 from grounding.index.catalogue import Catalogue, CatalogueVideo, entry_of
 from grounding.index.entries import DamagedEntryError
 from grounding.index.mending import remade_tracks
+from grounding.index.scans import scans_of
 from grounding.index.store import RegionIndex
 from grounding.io.storage import FileInfo
 from grounding.query.filters import NO_FILTERS, Filters
@@ -51,15 +52,17 @@ class Retriever:
             return
         by_id = catalogue.places_by_id()
         suited = [p for p in by_id.values() if self._stride in (None, p[0].sampling.stride)]
-        self.stage.add(catalogue.tracks.read(self._seen))
-        self.stage.add(self._remade([places[0] for places in suited]))
+        self.stage.add(catalogue.scans.read(self._seen))
+        self.stage.add(scans_of(self._remade([places[0] for places in suited])))
         self.videos, self.copies = {}, defaultdict(list)
         for video, *others in (p for p in suited if p[0].summary in self.stage.windows_of):
             self.videos[video.id] = video
             self.copies[video.summary] += [video] + [
                 replace(v, sampling=video.sampling, entry_hash=video.entry_hash) for v in others
             ]
-        self._is_listed = np.array([w.summary in self.copies for w in self.stage.windows])
+        self._is_listed = np.zeros(len(self.stage.windows), bool)
+        for windows in map(self.stage.windows_of.__getitem__, self.copies):
+            self._is_listed[windows.start : windows.stop] = True
         damaged = [places[0].id for places in suited if places[0].id not in self.videos]
         self.gaps = list(self._gaps(len(by_id) - len(suited), damaged))
         self._listed = listed

@@ -64,9 +64,14 @@ def test_a_search_gives_the_jobs_hits_best_first(warm, undisturbed, sentence):
 def test_the_first_stage_finds_the_few_matches_in_a_large_compressed_index(
     bundle, index, undisturbed, tmp_path
 ):
-    multiply(str(index), str(bundle.folder), tmp_path / "large", hours=0.4)
-    hits = grounding.Archive(tmp_path / "large").search(SUIT, top_k=1)
+    multiply(str(index), str(bundle.folder), large := tmp_path / "large", hours=0.8, least_s=0)
+    (scan,) = large.rglob("*.scan")
+    made = scan.read_bytes()
+    hits = grounding.Archive(large).search(SUIT, top_k=1)
     assert len(hits) == 20
+    scan.write_bytes(made[:1000] + bytes(1000) + made[2000:])
+    assert grounding.Archive(large).search(SUIT, top_k=1) == hits
+    assert scan.read_bytes() == made
     assert {name.partition("/")[2] for name in ids(hits)} <= {
         row["video_id"] for row in found_by(undisturbed, SUIT)
     }

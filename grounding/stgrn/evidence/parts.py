@@ -58,8 +58,13 @@ def further_parts(
     encoded, graph, whole = match.encoded, matcher.graph, match.views
     if not match.is_read:
         return
-    # A thing may be seen only in use, so parts know what the whole text adds to its subject.
-    context = {"added": (whole.frame - match.subject.frame)[:, :1]}
+    # A thing may be seen only in use, so parts know how well the whole text fits, and what it adds
+    # to its subject. One part of a long text is also likelier to be misread or out of sight.
+    context: Features = {
+        "added": (whole.frame - match.subject.frame)[:, :1],
+        "whole": graph.tracks.best(whole.frame),
+        "words": np.log(len(encoded.clause.text.split())),
+    }
     if encoded.target:
         yield from colour_parts(matcher, encoded.target)
         for worn in encoded.target.wears:
@@ -71,7 +76,7 @@ def further_parts(
                 "detector": track_mean(graph, match.target.description),
                 "area": _log_area(graph),
             }
-            yield Part("worn", worn.text, features)
+            yield Part("worn", worn.text, {**features, **context})
     relations = encoded.clause.parse.relations
     for relation, phrase, partner in zip(relations, encoded.partners, match.partners, strict=True):
         seen = _of_likeliest(partner, thing_part(matcher, sentence, phrase).features)

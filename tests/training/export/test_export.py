@@ -9,7 +9,7 @@ import pytest
 from grounding.bundles.default import no_display
 from grounding.bundles.manifest import open_bundle
 from grounding.bundles.precision import in_half
-from grounding.bundles.recipe import CPU_FP32, GPU_FP16, read_recipe
+from grounding.bundles.recipe import CPU_FP32, CPU_INT8, GPU_FP16, read_recipe
 from grounding.bundles.reference import max_error, relative_errors, stored_reference
 from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.engines.onnx_runtime import OnnxCpu
@@ -62,6 +62,7 @@ def test_every_kind_of_stgrn_is_exported_in_fp16(settings, tmp_path):
 def test_the_recipe_files_are_the_built_in_ones():
     assert read_recipe(str(RECIPES / "cpu-fp32.yaml")) == CPU_FP32
     assert read_recipe(str(RECIPES / "gpu-fp16.yaml")) == GPU_FP16
+    assert read_recipe(str(RECIPES / "cpu-int8.yaml")) == CPU_INT8
 
 
 def test_a_folder_of_other_files_is_not_replaced(tmp_path):
@@ -107,8 +108,8 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
         plain, bundle = bundle, open_bundle(tmp_path / "b")
         for graph in ("detector", "views"):
             size, plain_size = (b.manifest.parity.graphs[graph].size_bytes for b in (bundle, plain))
-            assert 0.4 * plain_size < size < 0.6 * plain_size
-        assert (bundle.manifest.hash == plain.manifest.hash) == (name == "gpu-fp16")
+            assert 0.25 * plain_size < size < 0.6 * plain_size
+        assert (bundle.manifest.hash == plain.manifest.hash) == (name != "static-int8")
     if name == "gpu-fp16":
         graph = onnx.shape_inference.infer_shapes(onnx.load(bundle.graph("detector"))).graph
         half = {
