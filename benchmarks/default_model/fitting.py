@@ -56,7 +56,7 @@ STGRN = Design(
     },
     hidden=4,
     steps=900,
-    decay=0.04,
+    decay=0.03,
 )
 TRAINING_FREE = Design(
     {
@@ -82,15 +82,15 @@ DESIGNS = {"stgrn": STGRN, "training-free": TRAINING_FREE}
 # What all the true cases of a group count for together, and all its false ones. Most of what is
 # searched is false, so false cases count for more.
 GROUP_WEIGHTS = {
-    "actions": (1.6, 3.0),
+    "actions": (2.2, 3.8),
     "sentences": (1.0, 1.0),
-    "tiled": (0.5, 0.0),
-    "captions": (2.2, 4.5),
+    "tiled": (0.8, 0.0),
+    "captions": (2.6, 5.0),
     "photographs": (1.2, 1.5),
     "things": (1.0, 3.0),
     "wordings": (0.1, 0.3),
     "positions": (0.1, 0.0),
-    "events": (0.4, 2.0),
+    "events": (0.8, 3.0),
     "nouns": (0.2, 0.4),
     "absent": (0.0, 2.0),
     "strangers": (0.0, 0.5),
@@ -105,7 +105,7 @@ GROUP_WEIGHTS = {
     "partners": (0.0, 1.3),
     "places": (0.0, 0.6),
     "lists": (0.5, 0.4),
-    "frozen": (0.7, 0.8),
+    "frozen": (1.0, 0.8),
     "lettered": (0.0, 1.5),
     "motion": (0.7, 0.6),
     "simulated": (2.0, 2.5),
@@ -113,7 +113,7 @@ GROUP_WEIGHTS = {
 # The same for people who were made small. Views then say little of them, so what views alone can
 # judge should stay in doubt, and the rest should not suffer for it.
 INSET_WEIGHTS = {
-    "sentences": (0.6, 0.6),
+    "sentences": (1.2, 0.6),
     "people": (0.3, 0.0),
     "looks": (0.5, 0.6),
     "questions": (0.3, 0.1),
@@ -125,7 +125,7 @@ INSET_WEIGHTS = {
 GROUP_WEIGHTS |= {f"inset {group}": weights for group, weights in INSET_WEIGHTS.items()}
 # Of a true case's weight: that its other regions are false, that its box beats its rivals, and
 # that its video ranks above those of which the sentence is false.
-OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 1.0, 4.0
+OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 3.0, 4.0
 SURE_WEIGHT = 6.0  # for each logit by which a sentence that is labelled false passes `_SURE`
 
 

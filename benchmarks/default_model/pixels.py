@@ -18,6 +18,7 @@ Frames = Sequence[NDArray[np.uint8]]
 _FPS = 30  # of the action clips
 _CLIP = np.array([320, 240])
 _INSET_SCALES = (0.55, 0.95)  # of a clip, in a picture that is twice as wide and high
+_CROWD_HEIGHT_PX = 60  # of a person half way up the crowded camera's picture
 _TILED, _FROZEN, _LETTERED = 300, 60, 120
 _TRAVEL = ("walk", "run", "climb_stairs", "jump")
 _SIGNS = """Horse Yard, Boat Dock, Train Side, Tractor Shed, Dog Run, Piano Room, Smoke Area,
@@ -64,9 +65,24 @@ def inset_clips(sets: Sets, folder: Path, rng: Generator) -> Iterator[ActionClip
             insets = list(zip((clips[n] for n in pair), scales, corners.astype(int), strict=True))
             draw = partial(_inset, scenes[rng.integers(len(scenes))], insets)
             video = _made(folder / f"inset-{fold}-{pair[0]}.mp4", clips[0].video, draw)
-            for clip, scale, corner in insets:
-                keys = clip.keys * [1, *[scale] * 4] + [0, *corner, *corner]
-                yield replace(clip, video=video, keys=keys)
+            yield from (_moved(clip, video, scale, corner) for clip, scale, corner in insets)
+
+
+def crowded_clips(
+    sets: Sets, clips: Sequence[ActionClip], folder: Path, rng: Generator
+) -> Iterator[ActionClip]:
+    """Each clip in the crowded camera's picture, with its person as small as the people there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for clip in clips:
+        scale = min(_CROWD_HEIGHT_PX / np.median(clip.keys[:, 4] - clip.keys[:, 2]), 1)
+        corner = (rng.random(2) * (2 - scale) * _CLIP).astype(int)
+        draw = partial(_inset, sets.videos["mall.mp4"], [(clip, scale, corner)])
+        video = _made(folder / clip.video.path.name, clip.video, draw)
+        yield _moved(clip, video, scale, corner)
+
+
+def _moved(clip: ActionClip, video: Video, scale: float, corner: NDArray[np.int64]) -> ActionClip:
+    return replace(clip, video=video, keys=clip.keys * [1, *[scale] * 4] + [0, *corner, *corner])
 
 
 def _differ(sets: Sets, a: ActionClip, b: ActionClip) -> bool:

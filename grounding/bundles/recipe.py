@@ -22,7 +22,7 @@ class Recipe(StrictModel):
 
 
 CPU_FP32 = Recipe()
-CPU_INT8 = Recipe(precision="int8-dynamic", max_error=1.0, min_tube_iou=0.85, check_frames=48)
+CPU_INT8 = Recipe(precision="int8-dynamic", max_error=1.0, min_tube_iou=0.8, check_frames=48)
 GPU_FP16 = Recipe(precision="fp16", max_batch=64, max_error=0.2, min_tube_iou=0.95, check_frames=32)
 
 

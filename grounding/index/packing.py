@@ -30,7 +30,9 @@ def unpack(data: bytes) -> Arrays:
     """Chunks of format versions 1 and 2 hold their arrays as they are."""
     arrays = load(data)
     if "zstd" in arrays:
-        arrays = load(pa.decompress(arrays["zstd"], int(arrays["size_bytes"][0]), "zstd", asbytes=True))
+        arrays = load(
+            pa.decompress(arrays["zstd"], int(arrays["size_bytes"][0]), "zstd", asbytes=True)
+        )
     return {
         name: unit_vectors(values) if name in _VECTORS and values.dtype == np.int8 else values
         for name, values in arrays.items()

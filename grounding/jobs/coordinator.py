@@ -236,7 +236,9 @@ class Coordinator:
         asked = self._spec.decoder
         if asked is not Decoder.AUTO:
             return "asked for by name" if decoder is asked else f"for what {asked} cannot read"
-        return "nvdec is faster, but may hide damage" if self._pools.use_gpus else "no GPU is in use"
+        return (
+            "nvdec is faster, but may hide damage" if self._pools.use_gpus else "no GPU is in use"
+        )
 
     def _on_error(self, actor: PooledActor, error: Exception) -> None:
         cause = getattr(error, "cause", None) or error

@@ -42,7 +42,11 @@ def carried_frames(
     carried, run = list[Carried](), list[int]()
     for frame, is_free in enumerate(may_skip):
         sides = (frame - 1, frame + 1)
-        if is_free and len(run) < _MOST_SKIPPED and all(flow(frame, n) and flow(n, frame) for n in sides):
+        if (
+            is_free
+            and len(run) < _MOST_SKIPPED
+            and all(flow(frame, n) and flow(n, frame) for n in sides)
+        ):
             run.append(frame)
             continue
         for skipped in run:

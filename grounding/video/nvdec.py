@@ -56,7 +56,9 @@ class NvdecReader(VideoReader):
             if frame.sw_format is None:
                 raise NvdecError("PyAV gave a frame that is not on the card")
             with _on_the_card():
-                return frame.reformat(format=_PLANAR.get(form := frame.sw_format.name, form), threads=1)
+                return frame.reformat(
+                    format=_PLANAR.get(form := frame.sw_format.name, form), threads=1
+                )
 
         return download
 
@@ -96,9 +98,7 @@ def _first_frames(reader: VideoReader) -> _Frames:
     return [(f.time_s, reader.display.render(f.fetch(), *_CHECKED_PX)) for f in frames]
 
 
-def _difference(
-    got: _Frames, expected: _Frames
-) -> str | None:
+def _difference(got: _Frames, expected: _Frames) -> str | None:
     if [time_s for time_s, _ in got] != [time_s for time_s, _ in expected]:
         return "its first frames come at other times than the CPU's"
     pairs = zip(got, expected, strict=True)

@@ -15,7 +15,9 @@ def test_arrays_come_back_bit_for_bit(seed, is_rounded):
     arrays = {"embeddings": vectors, "times_s": np.array([np.nan, 1 / 3])}
     for data in (pack(arrays), save(arrays)):
         got = unpack(data)
-        assert {n: v.tobytes() for n, v in got.items()} == {n: v.tobytes() for n, v in arrays.items()}
+        assert {n: v.tobytes() for n, v in got.items()} == {
+            n: v.tobytes() for n, v in arrays.items()
+        }
 
 
 def test_real_regions_take_under_half_their_size_and_repeats_next_to_nothing(bikes_regions):

@@ -35,7 +35,9 @@ def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling) -> ViewB
     seen = np.setdiff1d(np.arange(len(regions)), [carried.frame for carried in chunk.carried])
     # A run that has no picture of its own joins the one before it.
     runs = [r for r in _runs(regions, sampling.view_every_s) if np.isin(r, seen).any()]
-    frames = np.array([min(np.intersect1d(r, seen), key=lambda n: abs(n - r[len(r) // 2])) for r in runs])
+    frames = np.array(
+        [min(np.intersect1d(r, seen), key=lambda n: abs(n - r[len(r) // 2])) for r in runs]
+    )
     edges_s = regions.edges_s[[*(run[0] for run in runs), len(regions)]]
     pictures: list[NDArray[np.uint8]] = []
     boxes: list[Floats] = []

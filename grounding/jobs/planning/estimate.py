@@ -22,7 +22,7 @@ from grounding.video.values import SAMPLE_FPS, Sampling
 _PROBED = 32
 _PATCHES_A_VIEW = 196
 # Seconds of one core, from the times in docs/performance.md.
-_A_PATCH_S = 0.003  # in FP32
+_A_PATCH_S = 0.0008  # in INT8
 _LINKING_S, _A_SENTENCE_S = 0.02, 0.0015  # for each second of video
 
 
@@ -94,7 +94,7 @@ def describe(spec: JobSpec) -> list[str]:
     )
     return [
         *lines,
-        f"Estimate: {frames:,.0f} frames to detect and {views:,.0f} views, about "
+        f"Estimate: up to {frames:,.0f} frames to detect and {views:,.0f} views, about "
         f"{_amount(looking_s)} on one CPU core"
         + f", and {_amount(asking_s)} for the sentences"
         * bool(plan.queries),
@@ -102,7 +102,7 @@ def describe(spec: JobSpec) -> list[str]:
 
 
 def _rates(sampling: Sampling) -> tuple[float, float]:
-    """The detected frames and the views in a second of video."""
+    """The detected frames and the views in a second of video in which everything moves."""
     return SAMPLE_FPS / sampling.stride, (1 + sampling.crops) / sampling.view_every_s
 
 

@@ -121,7 +121,7 @@ def labelled_regions(
     else:
         pick = _best_pick(regions, selector, scores, frames, avoided)
         frames, slots = pick.frames, pick.regions
-    score = np.clip(scores.probabilities(frames, slots).mean(), 1e-9, 1 - 1e-9)
+    score = np.clip(scores.probabilities(*scores.clearest(frames, slots)).mean(), 1e-9, 1 - 1e-9)
     return LabelledRegions(
         Example(is_right, float(np.log(score / (1 - score))), mean_features(graph, frames, slots)),
         np.column_stack([regions.times_s[frames], regions.boxes_xyxy[frames, slots]]),

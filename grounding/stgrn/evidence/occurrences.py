@@ -1,6 +1,6 @@
 """An answer from the evidence alone, shaped as STGRN's outputs so that its heads can add to it.
 
-Each likely track is cut to the runs of frames in which its odds are at least a third of its
+Each likely track is cut to the runs of frames in which its odds are at least 0.4 of its
 peak. Such a run is an occurrence. Clips are scored by how well they fit one, and their offsets
 lead exactly to it.
 """
@@ -17,8 +17,9 @@ from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.tubes.spans import CLIP_WIDTHS, anchors, gainful_runs, relative_fit
 from grounding.stgrn.tubes.values import Scores
 
-_LEAST_ODDS = 1 / 3
-_SURE = 2.0  # a higher peak counts as this logit, so that no frame that is likely is cut
+# These two were chosen on the training sets' spans. Higher ones suit actions, and lower ones things.
+_LEAST_ODDS = 0.4
+_SURE = 1.0  # a higher peak counts as this logit, so that no frame that is likely is cut
 _MOST_TRACKS = 24  # the likeliest; the others are cut only if one of them is picked
 _CONFIDENCE_RANGE = (0.01, 0.81)  # of a clip, so that its logit stays finite
 _OUTSIDE = np.log(1 / 4)  # for a region that is in no occurrence: too low for a tube to take it

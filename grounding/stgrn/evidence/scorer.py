@@ -16,7 +16,7 @@ import numpy as np
 from grounding.geometry import Floats, sigmoid
 
 SCORERS_FILE = Path(__file__).parents[2] / "data" / "scorers.json"
-_FEATURES_VERSION = 1  # raise it with any change of code that moves the scores' scale
+_FEATURES_VERSION = 2  # raise it with any change of code that moves the scores' scale
 
 Kind = Literal[
     "person",

@@ -1,5 +1,6 @@
 """What the model says of a window, and the tubes that are read from it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, sigmoid
 
+_CLEAREST_SHARE = 0.25  # of a tube's frames
 _UNJUDGED_SPREAD = 1e-3  # just enough to keep such tubes in order among themselves
 
 
@@ -39,27 +41,35 @@ class Scores:
     parts: tuple[PartMap, ...] = ()
 
     def probabilities(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> Floats:
-        """That each of those regions shows the sentence. A tube's score is the mean of these."""
+        """That each of those regions shows the sentence."""
         presence = sigmoid(self.presence[frames, regions].astype(np.float64))
         return presence if self.logic is None else presence * self.logic[frames, regions]
 
     def tube_score(self, frames: NDArray[np.int64], regions: NDArray[np.int64]) -> float:
         """With a part that is not judged, a tube is no more than just likelier than not."""
-        score = float(self.probabilities(frames, regions).mean())
+        score = float(self.probabilities(*self.clearest(frames, regions)).mean())
         is_judged = all(part.score is not None for part in self.part_scores(frames, regions))
         return score if is_judged else min(score, 0.5 + _UNJUDGED_SPREAD * score)
 
     def part_scores(
         self, frames: NDArray[np.int64], regions: NDArray[np.int64]
     ) -> tuple[PartScore, ...]:
-        """The mean of each part that was asked of most of those regions."""
-        scores = []
+        """The mean of each part that was asked of most of the clearest of those regions."""
+        scores, (frames, regions) = [], self.clearest(frames, regions)
         for text, probabilities, is_asked in self.parts:
             if (asked := is_asked[frames, regions]).mean() >= 0.5:
                 values = probabilities[frames, regions][asked].astype(np.float64)
                 is_judged = np.isnan(values).mean() < 0.5
                 scores.append(PartScore(text, float(np.nanmean(values)) if is_judged else None))
         return tuple(scores)
+
+    def clearest(
+        self, frames: NDArray[np.int64], regions: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """A tube is scored by these, since a thing need not be plain to see all of the time."""
+        order = np.argsort(-self.probabilities(frames, regions), kind="stable")
+        best = order[: math.ceil(_CLEAREST_SHARE * len(order))]
+        return frames[best], regions[best]
 
 
 @dataclass(frozen=True, slots=True)

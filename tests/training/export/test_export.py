@@ -134,7 +134,8 @@ def test_each_recipe_passes_its_gate_and_tensorrt_builds_its_graphs(name, bundle
         trt = pytest.importorskip("tensorrt_rtx_bindings")
         for graph, shapes in bundle.manifest.shapes.items():
             assert (
-                len(build_plan(trt, shared_logger(trt), bundle.graph(graph), shapes, b"")[0]) > 10_000
+                len(build_plan(trt, shared_logger(trt), bundle.graph(graph), shapes, b"")[0])
+                > 10_000
             )
 
 

@@ -26,7 +26,6 @@ from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.training.export.graphs import export_graph
 
 
-
 @pytest.fixture(scope="module")
 def module_of():
     owlvit, siglip = cache(load_owlvit), cache(load_siglip)
