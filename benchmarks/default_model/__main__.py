@@ -23,7 +23,13 @@ from benchmarks.default_model.fitting import DESIGNS, fit_scorer
 from benchmarks.default_model.network import trained_network
 from benchmarks.default_model.scenes import JoinedScenes, Shots
 from benchmarks.default_model.sets import SETS
+from grounding.bundles.default import cached_bundle
+from grounding.bundles.recipe import CPU_FP32
+from grounding.bundles.texts import load_text_encoders
+from grounding.cli.displays import step_display
 from grounding.cli.train import region_provider
+from grounding.extractors.siglip.everyday import EVERYDAY_FILE
+from grounding.regions import quantise
 from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.stgrn.evidence.scorer import SCORERS_FILE, Scorer
@@ -43,6 +49,13 @@ _SIMULATED_BAGS, _TEST_SCENES = 500, 300
 Simulate = Callable[..., Sequence[Scene]]
 
 
+def embed_everyday() -> None:
+    """The captions are model-written, and none is taken from a set."""
+    texts = Path(__file__).with_name("everyday.txt").read_text().splitlines()
+    encode = load_text_encoders(cached_bundle(CPU_FP32, step_display)).views
+    np.save(EVERYDAY_FILE, quantise(encode([f"{text}." for text in texts])))
+
+
 def all_bags(corpus: Corpus, simulate: Simulate) -> list[Bag]:
     rng, encoded = np.random.default_rng(0), corpus.encoded(c.sentence for c in corpus.cases)
     scenes = simulate(count=_SIMULATED_BAGS, seed=2, false_share=0, seconds=(5.0, 10.0))
@@ -58,11 +71,15 @@ def train(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path) -> No
 
 
 def validate(corpus: Corpus, bags: list[Bag], simulate: Simulate, work: Path, split: str) -> None:
-    """The graph network does not set the score, so the sets' answers use the shipped one."""
+    """The graph network does not set the score, so the sets' answers use the shipped one.
+
+    So does a kind of part that only the left-out set teaches.
+    """
     fold_of, scorers = SPLITS[split], list[dict[str, Scorer]]()
+    shipped = json.loads(SCORERS_FILE.read_text())
     for fold in range(FOLDS):
         seen = [bag for bag in bags if bag.case is None or fold_of(bag.case) != fold]
-        scorers.append({name: Scorer.of(fit_scorer(seen, d)) for name, d in DESIGNS.items()})
+        scorers.append({n: Scorer.of(shipped[n] | fit_scorer(seen, d)) for n, d in DESIGNS.items()})
     engines = as_grounder(load_checkpoint(DEFAULT_CHECKPOINT)).engines
     for model in DESIGNS:
         grounders = [Grounder(engines if model == "stgrn" else None, s[model]) for s in scorers]
@@ -91,6 +108,8 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("out/default-model"))
     parser.add_argument("--validate", choices=SPLITS, nargs="+", default=[])
     given = parser.parse_args()
+    if not given.validate:
+        embed_everyday()
     corpus = Corpus(given.folder, given.output)
     config = TrainingConfig(regions=RegionSource(index=corpus.index))
     simulate = simulator(config, Simulated(), region_provider(config))

@@ -84,7 +84,7 @@ def simulated_bags(scenes: Iterable[Scene], rng: Generator) -> Iterator[Bag]:
             sentence, answer = example.encoded, example.answer
             matcher = Matcher(graph, [sentence])
             match = match_clause(matcher, sentence.alternatives[0], is_english=True)
-            parts = [p for p in further_parts(matcher, sentence, match) if p.kind in _MEASURED]
+            parts = [p for p in _parts(matcher, sentence, match) if p.kind in _MEASURED]
             if answer and parts:
                 _, on_it, apart = _against(scene.regions.boxes_xyxy, answer.boxes_xyxy)
                 true = on_it & (frames > answer.start) & (frames < answer.end)
@@ -117,6 +117,10 @@ def _sampled(
         yield _gathered(case, group, parts, rows, (none, false, none), is_boxed=False)
 
 
+def _parts(matcher: Matcher, sentence: EncodedSentence, match: ClauseMatch) -> list[Part]:
+    return [*main_parts(matcher, sentence, match), *further_parts(matcher, sentence, match)]
+
+
 def _is_plain(sentence: EncodedSentence) -> bool:
     clause = sentence.alternatives[0].clause
     return len(sentence.alternatives) == 1 and not clause.denials
@@ -129,7 +133,7 @@ def _bag(case: Case, matcher: Matcher, sentence: EncodedSentence, rng: Generator
         if case.group.endswith(("colours", "composed")):
             return None
     match = match_clause(matcher, clause, is_english=sentence.is_english)
-    parts = [*main_parts(matcher, sentence, match), *further_parts(matcher, sentence, match)]
+    parts = _parts(matcher, sentence, match)
     if case.video.path.name.startswith("still"):  # a photograph's caption may well say "walking"
         parts = [part for part in parts if part.kind not in ("motion", "stillness")]
     true, false, rivals = _sides(case, graph, match)

@@ -35,7 +35,8 @@ class Design:
 _DETECTED = "+detector +detector_now +detector_lead +rival -piece +steadiness"
 _SEEN = f"{_DETECTED} area +frame +region +region_lead"
 _DESCRIBED = """+frame +frame_peak +region +region_now +region_lead +frame_over_name
-    +region_over_name +over_subject +detector +contrast area is_person words vagueness"""
+    +region_over_name +frame_over_everyday +region_over_everyday +over_subject
+    +detector +contrast area is_person words vagueness"""
 STGRN = Design(
     {
         "person": _SEEN,
@@ -56,7 +57,7 @@ STGRN = Design(
     },
     hidden=4,
     steps=900,
-    decay=0.03,
+    decay=0.025,
 )
 TRAINING_FREE = Design(
     {
@@ -90,10 +91,10 @@ GROUP_WEIGHTS = {
     "things": (1.0, 3.0),
     "wordings": (0.1, 0.3),
     "positions": (0.1, 0.0),
-    "events": (0.8, 3.0),
+    "events": (0.8, 4.5),
     "nouns": (0.2, 0.4),
     "absent": (0.0, 2.0),
-    "strangers": (0.0, 0.5),
+    "strangers": (0.0, 0.8),
     "crowd": (0.5, 4.0),
     "people": (0.7, 0.0),
     "looks": (0.3, 0.6),
@@ -102,10 +103,10 @@ GROUP_WEIGHTS = {
     "colours": (0.9, 0.8),
     "composed": (0.8, 0.8),
     "worn": (0.6, 0.7),
-    "partners": (0.0, 1.3),
+    "partners": (0.0, 2.0),
     "places": (0.0, 0.6),
     "lists": (0.5, 0.4),
-    "frozen": (1.0, 0.8),
+    "frozen": (1.2, 0.8),
     "lettered": (0.0, 1.5),
     "motion": (0.7, 0.6),
     "simulated": (2.0, 2.5),
@@ -235,6 +236,7 @@ def fit_modules(bags: Sequence[Bag], design: Design) -> dict[Kind, PartModule]:
             torch.cat([b.parts[kind][2][:, 0] for b in batches if kind in b.parts]),
         )
         for kind, features in design.features.items()
+        if any(kind in batch.parts for batch in batches)
     }
     optimiser = torch.optim.Adam([p for m in modules.values() for p in m.parameters()], fused=True)
     for step in range(design.steps):

@@ -15,6 +15,7 @@ from grounding.engines.base import Engine
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.extractors.owlvit.detection import TEXT_BATCH, PhraseEncoder
 from grounding.extractors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
+from grounding.extractors.siglip.everyday import everyday_views
 from grounding.extractors.siglip.identity import LOGIT_SCALE
 from grounding.io.files import cache_folder
 from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
@@ -44,13 +45,17 @@ def load_text_encoders(
         )
 
     phrases = cached("text", _phrase_encoder, TEXT_BATCH)
-    return TextEncoders(phrases, cached("sentences", _view_encoder, SENTENCE_TEXTS), LOGIT_SCALE)
+    views = cached("sentences", _view_encoder, SENTENCE_TEXTS)
+    return TextEncoders(phrases, views, LOGIT_SCALE, everyday_views())
 
 
 def text_encoders(bundle: Bundle, text: Engine, sentences: Engine) -> TextEncoders:
     """On these engines, with no cache."""
     return TextEncoders(
-        _phrase_encoder(bundle, text), _view_encoder(bundle, sentences), LOGIT_SCALE
+        _phrase_encoder(bundle, text),
+        _view_encoder(bundle, sentences),
+        LOGIT_SCALE,
+        everyday_views(),
     )
 
 

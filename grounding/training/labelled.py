@@ -279,4 +279,5 @@ def _no_text(texts: Sequence[str]) -> np.ndarray:
     return np.zeros((len(texts), 1), np.float32)
 
 
-_NO_ENCODERS = TextEncoders(_no_text, _no_text, LogitScale(0, 0))  # for a model with no evidence
+# For a model with no evidence.
+_NO_ENCODERS = TextEncoders(_no_text, _no_text, LogitScale(0, 0), _no_text([]))

@@ -53,6 +53,7 @@ class TextEncoders:
     phrases: TextEncoder  # the detector's
     views: TextEncoder  # the view model's
     view_scale: LogitScale
+    everyday: NDArray[np.float32]  # [texts, D]: the views of common captions
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +157,7 @@ class EncodedSentence:
     any_picture: Vector  # of a text that fits every picture. A vague sentence is close to it
     writing: Vector  # of letters, which views read as if they were the thing that they name
     view_scale: LogitScale  # from a view's product with one of these texts to its logit
+    everyday: NDArray[np.float32]  # as in `TextEncoders`
     adapter: Adapter | None = None  # what its verdicts have taught
     ruled_out: tuple[Extent, ...] = ()  # its wrong hits in the video that is being asked
 
@@ -192,6 +194,7 @@ def encode_sentences(readings: Sequence[Reading], encoders: TextEncoders) -> lis
             views[_ANY_PICTURE],
             views[_WRITING],
             encoders.view_scale,
+            encoders.everyday,
         )
         for reading in readings
     ]

@@ -15,6 +15,8 @@ from grounding.stgrn.evidence.relations import Partner
 from grounding.stgrn.evidence.views import ViewLogits, view_logits
 from grounding.stgrn.graph.linking import Graph
 
+_SOFTNESS = 2.0  # logits; at 0, only the best of the everyday captions would count
+
 
 class Matcher:
     """It answers for the phrases and texts of the sentences that it was given, and no others.
@@ -52,6 +54,17 @@ class Matcher:
 
     def views(self, text: Vector) -> ViewLogits:
         return self._views[text.tobytes()]
+
+    @cached_property
+    def everyday(self) -> ViewLogits:
+        """How well common captions fit: a soft maximum of their logits."""
+        views, first = self.graph.views, self._sentences[0]
+        softness = _SOFTNESS / first.view_scale.gain
+        cosines = (
+            softness * np.log(np.exp(first.everyday @ own.T / softness).mean(0, keepdims=True))
+            for own in (views.frames, views.regions)
+        )
+        return view_logits(views, first.view_scale, *cosines)[0]
 
     @cached_property
     def _dots(self) -> dict[Phrase, Floats]:

@@ -27,7 +27,7 @@ _AREA_NOISE, _SHARE_NOISE, _SPEED_NOISE, _CHANGE_NOISE = 1e-3, 0.05, 0.02, 1e-3
 
 
 def main_parts(matcher: Matcher, sentence: EncodedSentence, match: ClauseMatch) -> list[Part]:
-    """The target, and all that is said of it as one text. These need no geometry of pairs."""
+    """The target, its motion, and all that is said of it as one text. These need no pairs."""
     encoded, clause = match.encoded, match.encoded.clause
     if clause.is_anything:
         return []
@@ -42,14 +42,16 @@ def main_parts(matcher: Matcher, sentence: EncodedSentence, match: ClauseMatch) 
         views = _anyone(matcher, sentence) if kind == "person" else match.views
         seen = _thing_features(matcher, sentence, match.target, views)
         target = Part(kind, clause.parse.queried_word, seen)
+    motion = encoded.meaning.motion
+    moves = [] if motion is Motion.ANY else [motion_part(matcher.graph, motion)]
     if encoded.is_bare_name:
-        return [target]
+        return [target, *moves]
     fit = _fit(matcher, match, target)
     if not encoded.is_composed:
-        return [target, Part("description", clause.text, {**fit, **words})]
+        return [target, Part("description", clause.text, {**fit, **words}), *moves]
     # Looks do not come and go, so the other parts alone say when.
     pooled = {name: _pooled(matcher.graph, values) for name, values in fit.items()}
-    return [target, Part("composition", clause.text, {**pooled, **words})]
+    return [target, Part("composition", clause.text, {**pooled, **words}), *moves]
 
 
 def further_parts(
@@ -88,8 +90,6 @@ def further_parts(
             yield _relation_part(graph, relation, partner, phrase.name.text)
     for place in encoded.places:
         yield Part("place", place.text, {"frame": matcher.views(place.view).frame, **context})
-    if encoded.meaning.motion is not Motion.ANY:
-        yield motion_part(graph, encoded.meaning.motion)
 
 
 def thing_part(matcher: Matcher, sentence: EncodedSentence, encoded: EncodedPhrase) -> Part:
@@ -143,7 +143,7 @@ def _thing_features(
 
 
 def _fit(matcher: Matcher, match: ClauseMatch, target: Part) -> Features:
-    """How well the whole text fits, alone and against the target's bare name and its subject."""
+    """How well the whole text fits, alone and against the target's name, its subject and any text."""
     graph, views, subject = matcher.graph, match.views, match.subject
     region = track_mean(graph, views.region)
     return {
@@ -154,6 +154,8 @@ def _fit(matcher: Matcher, match: ClauseMatch, target: Part) -> Features:
         "region_lead": region - region.max(1, keepdims=True),
         "frame_over_name": views.frame - target.features["frame"],
         "region_over_name": region - target.features["region"],
+        "frame_over_everyday": views.frame - matcher.everyday.frame,
+        "region_over_everyday": region - track_mean(graph, matcher.everyday.region),
         "over_subject": views.mean - subject.mean,
         "detector": track_mean(graph, match.target.description),
         "contrast": track_mean(graph, match.target.contrast),

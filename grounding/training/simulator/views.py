@@ -24,6 +24,7 @@ _LASTING_NOISE, _NOISE = 0.1, 0.08  # of a thing, and of one view of it
 # A text's share of the axis that gives every pair the unrelated cosine. Two short texts then have
 # a cosine of about 0.88, as real ones do.
 _SHARED = 0.94
+_EVERYDAY = ("a person", "an animal", "a room", "a street")
 
 
 def view_vectors(contents: Floats) -> NDArray[np.int8]:
@@ -42,7 +43,7 @@ def encode_view_text(texts: Sequence[str]) -> NDArray[np.float32]:
     return vectors
 
 
-ENCODERS = TextEncoders(encode_text, encode_view_text, LOGIT_SCALE)
+ENCODERS = TextEncoders(encode_text, encode_view_text, LOGIT_SCALE, encode_view_text(_EVERYDAY))
 
 
 def view(rng: Generator, shot: Shot, ticks: NDArray[np.int64], regions: Regions) -> Views:
