@@ -3,7 +3,7 @@
     python -m benchmarks.small_people SETS [--clips 60] [-o FOLDER]
 
 SETS is the default model's (docs/model.md). Action clips are shrunk until their people are as small
-as the crowded camera's, and are set into its frames. Each is asked who it shows, and in which colour.
+as the crowded camera's, and are set into its frames. Each is asked its own sentence.
 """
 
 import argparse
@@ -23,7 +23,7 @@ _DRESSED = re.compile(r"^(a )?\w+ in (a )?(red|blue|green|yellow|white|orange|pi
 
 
 def fits(clip: ActionClip, preset: Preset, index: Path) -> tuple[bool, bool]:
-    """Whether any hit for "a person" is on the clip's person, and whether its sentence's best is."""
+    """Is any hit for "a person" on the clip's person, and is its sentence's best hit?"""
     sentences = ["a person", clip.sentence]
     hits = grounding.ground(clip.video.path, sentences, preset=preset, index=index, top_k="all")
 

@@ -23,6 +23,7 @@ ZONES = {
 
 # On each side of 0. Rounding the detector's embeddings to these moves them less than INT8 does.
 EMBEDDING_LEVELS = 20
+VECTORS = ("embeddings", "frame_features")  # the fields of `Regions` that are rounded so
 
 
 class LogitScale(NamedTuple):

@@ -75,6 +75,14 @@ def models(int8_bundle):
 
 
 @pytest.fixture(scope="session")
+def fp32_models(bundle):
+    from grounding.bundles.loading import load_models
+    from grounding.choices import EngineName
+
+    return load_models(bundle, EngineName.ONNX_CPU)
+
+
+@pytest.fixture(scope="session")
 def bikes():
     from grounding.video.samples import sample_clip
 

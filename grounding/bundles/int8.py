@@ -19,7 +19,7 @@ from onnx import numpy_helper
 
 from grounding.engines.fusing import RUNTIME_DOMAIN, fuse_attention, set_nodes
 
-# For each graph, its first layer in INT8. The views' own first layer would cause most of their error.
+# For each graph, its first layer in INT8. The views' layer 0 is the most sensitive to it.
 QUANTISED = {"detector": 0, "views": 1, "sentences": 0}
 _MATRIX = re.compile(r"/layers\.(\d+)/(q_proj|k_proj|v_proj|out_proj|fc1|fc2)/MatMul$")
 _WEIGHT_LEVELS = 63  # 8-bit weights overflow the 16-bit sums of CPUs that have no VNNI

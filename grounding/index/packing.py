@@ -8,16 +8,15 @@ import pyarrow as pa
 from safetensors.numpy import load, save
 
 from grounding.engines.base import Arrays
-from grounding.regions import EMBEDDING_LEVELS, quantise, unit_vectors
+from grounding.regions import EMBEDDING_LEVELS, VECTORS, quantise, unit_vectors
 
-_VECTORS = ("embeddings", "frame_features")
 _LEVEL = 5  # of zstd
 
 
 def pack(arrays: Arrays) -> bytes:
     """Nothing is lost: vectors are stored as whole numbers only if they were rounded to them."""
     arrays = dict(arrays)
-    for name in arrays.keys() & _VECTORS:
+    for name in arrays.keys() & VECTORS:
         levels = quantise(arrays[name], EMBEDDING_LEVELS)
         if np.array_equal(unit_vectors(levels), arrays[name]):
             arrays[name] = levels
@@ -34,6 +33,6 @@ def unpack(data: bytes) -> Arrays:
             pa.decompress(arrays["zstd"], int(arrays["size_bytes"][0]), "zstd", asbytes=True)
         )
     return {
-        name: unit_vectors(values) if name in _VECTORS and values.dtype == np.int8 else values
+        name: unit_vectors(values) if name in VECTORS and values.dtype == np.int8 else values
         for name, values in arrays.items()
     }

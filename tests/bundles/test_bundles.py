@@ -82,11 +82,11 @@ def test_onnx_runtimes_own_silent_fallback_is_caught(bundle):
         OnnxCuda(bundle.graph("relations"))
 
 
-def test_the_torch_engine_finds_the_same_regions_and_views(bundle, models, archive):
+def test_the_torch_engine_finds_the_same_regions_and_views(bundle, fp32_models, archive):
     (chunk,), _ = sample(archive / "cam0/02.mp4", stride=4)
     (ours,), (theirs,) = (
         extract_in_process([chunk], Sampling(144, 4), m.detector, m.viewer)
-        for m in (load_models(bundle, EngineName.TORCH), models)
+        for m in (load_models(bundle, EngineName.TORCH), fp32_models)
     )
     np.testing.assert_allclose(ours.boxes_xyxy[:, :3], theirs.boxes_xyxy[:, :3], atol=0.01)
     np.testing.assert_allclose(ours.views.frames, theirs.views.frames, atol=1)

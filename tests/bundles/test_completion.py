@@ -32,7 +32,7 @@ def test_the_manifest_has_the_default_views_with_no_download(old, bundle, tmp_pa
     assert not (tmp_path / "cache").exists()
 
 
-def test_it_gets_the_default_views_and_its_folder_is_left_alone(old, models):
+def test_it_gets_the_default_views_and_its_folder_is_left_alone(old, fp32_models):
     before = {file.name: sha256_of(file) for file in old.iterdir()}
     whole = fetch_bundle(Location.parse(old))
     assert {file.name: sha256_of(file) for file in old.iterdir()} == before
@@ -44,7 +44,7 @@ def test_it_gets_the_default_views_and_its_folder_is_left_alone(old, models):
     boxes = np.sort(rng.random((1, 20, 2, 2), np.float32), 2).reshape(1, 20, 4)
     viewer = load_models(whole, EngineName.ONNX_CPU).viewer
     four = viewer.run({"pictures": pictures, "boxes_xyxy": boxes[:, :4]})
-    twenty = models.viewer.run({"pictures": pictures, "boxes_xyxy": boxes})
+    twenty = fp32_models.viewer.run({"pictures": pictures, "boxes_xyxy": boxes})
     np.testing.assert_allclose(four["region_views"], twenty["region_views"][:, :4], atol=1e-6)
     for graph in ("detector", "views"):  # as a GPU would check itself
         check_against_reference(graph_opener(whole, EngineName.ONNX_CPU)(graph), whole, graph)

@@ -12,7 +12,7 @@ from grounding.language.lexicon import COLOURS
 from tests.footage import real_frames
 
 
-def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, models):
+def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, fp32_models):
     from transformers import AutoProcessor, OwlViTForObjectDetection
 
     folder = fetch(DETECTOR, "config.json").parent
@@ -23,7 +23,7 @@ def test_exported_detector_and_text_encoder_agree_with_transformers(bundle, mode
     )
     with torch.no_grad():
         theirs = OwlViTForObjectDetection.from_pretrained(folder)(**inputs)
-    ours = models.detector.run(
+    ours = fp32_models.detector.run(
         {"frames": np.array(picture)[None], "sizes_px": np.float32([[768, 768]])}
     )
 

@@ -10,7 +10,7 @@ from grounding.video.values import Sampling
 from tests.footage import real_frames, sample
 
 
-def test_the_exported_towers_agree_with_transformers(bundle, models):
+def test_the_exported_towers_agree_with_transformers(bundle, fp32_models):
     from transformers import AutoModel, AutoProcessor
 
     folder = fetch(VIEW_MODEL, "config.json").parent
@@ -32,7 +32,7 @@ def test_the_exported_towers_agree_with_transformers(bundle, models):
             theirs.vision_model_output.last_hidden_state[:, mask.ravel()]
         )
     square = np.array(picture.resize((224, 224), Image.Resampling.BILINEAR))
-    ours = models.viewer.run(
+    ours = fp32_models.viewer.run(
         {"pictures": square[None], "boxes_xyxy": np.float32([[[0.5, 0, 11 / 14, 1]] * 20])}
     )
 

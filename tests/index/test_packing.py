@@ -20,8 +20,8 @@ def test_arrays_come_back_bit_for_bit(seed, is_rounded):
         }
 
 
-def test_real_regions_take_under_half_their_size_and_repeats_next_to_nothing(bikes_regions):
+def test_real_regions_take_a_third_of_their_size_and_repeats_next_to_nothing(bikes_regions):
     arrays = arrays_of(bikes_regions)
     size = len(pack(arrays))
-    assert size < 0.4 * len(save(arrays))
+    assert size < 0.35 * len(save(arrays))
     assert len(pack({name: values.repeat(3, 0) for name, values in arrays.items()})) < 1.1 * size

@@ -87,8 +87,8 @@ def test_nothing_moves_in_a_frozen_street(ask, tmp_path):
     video = write_video(tmp_path / "a.mp4", (frame + noise).clip(0, 255).astype(np.uint8), rate=5)
     moving = ["a moving car", "a car driving past", "a car arriving", "a car moving to the left"]
     rows = ask(video, ["a parked car", *moving])
-    assert found(rows).isdisjoint(moving)
-    assert rows["a parked car"]["score"] > 10 * max(rows[text]["score"] for text in moving)
+    assert found(rows) == {"a parked car"}
+    assert "a moving car" in found(ask(sample_clip("bikes.mp4"), moving))
 
 
 @pytest.mark.parametrize("name", ["Fire Exit", "Truck Gate"])

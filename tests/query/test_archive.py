@@ -77,7 +77,9 @@ def test_the_first_stage_finds_the_few_matches_in_a_large_compressed_index(
     }
 
 
-def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(bundle, models, index, tmp_path):
+def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(
+    int8_bundle, models, index, tmp_path
+):
     """The twelve videos one after another, each held for 50 frames: 480 s, and four windows."""
     real, long = (stored_index(None, str(place), Preset.FAST) for place in (index, tmp_path))
     (catalogue := catalogue_of(real)).refresh()
@@ -118,7 +120,7 @@ def test_hits_that_cross_windows_are_joined_as_a_job_joins_them(bundle, models, 
     archive, limits, crossings = grounding.Archive(tmp_path), TubeLimits(None), 0
     searcher = Searcher(str(tmp_path), None, no_display)
     for sentence in (SUIT, "a person", "a bicycle", "a car"):
-        encoded = encode_sentences([read_sentence(sentence)], load_text_encoders(bundle))
+        encoded = encode_sentences([read_sentence(sentence)], load_text_encoders(int8_bundle))
         (tubes,) = answer_in_process([Regions.join(parts)], encoded, models.grounder, limits)
         expected = [
             (t.start_s, t.end_s, pytest.approx(t.score), len(t.frames))

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import grounding
+from grounding.extractors.owlvit import detection
 from tests.commands import answers, metric, run
 from tests.released.stored import DEFAULT_JOB, V2, add_video, rows_of_carphone
 
@@ -21,7 +22,8 @@ def test_a_job_spec_resumes_its_output_with_its_bundle(stored):
     assert rows_of_carphone(stored / "output") == answers(V2 / "output")
 
 
-def test_an_index_and_a_bundle_give_a_search_the_answers_that_the_video_gives(stored):
+def test_an_index_and_a_bundle_give_a_search_the_answers_that_the_video_gives(stored, monkeypatch):
+    monkeypatch.setattr(detection, "_rounded", lambda found: found)  # that release rounded nothing
     options = {"top_k": 2, "threshold": 0}
     video = "videos/carphone.mp4"
     fresh = grounding.ground(video, "a man in a suit", model="bundle", preset="fast", **options)

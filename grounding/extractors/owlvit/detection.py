@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from grounding.engines.base import Engine
+from grounding.engines.base import Arrays, Engine
 from grounding.extractors.carrying import carried_boxes
 from grounding.extractors.owlvit.logits import with_gain_and_bias
 from grounding.extractors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
-from grounding.regions import EMBEDDING_LEVELS, Regions, quantise, unit_vectors
+from grounding.regions import EMBEDDING_LEVELS, VECTORS, Regions, quantise, unit_vectors
 from grounding.video.values import FrameChunk
 
 TEXT_BATCH = 64
 _OUTPUTS = (*REGION_OUTPUTS, "frame_features")
-# Outputs are rounded here so that the index is small, and a job gives the same answers without one.
-_LOGIT_STEP, _SHARE_STEP = 1 / 32, 1 / 128
+_STEPS = {"kinds": 1 / 32, "colours": 1 / 128}  # to which these are rounded
 
 
 def detector_inputs(chunk: FrameChunk) -> dict[str, NDArray[np.generic]]:
@@ -31,7 +30,7 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
     if chunk.tiles is not None:
         tiles = replace(chunk, pixels=chunk.tiles.reshape(-1, *chunk.pixels.shape[1:]))
         found = merge_tiles(found, engine.run(detector_inputs(tiles), _OUTPUTS))
-    found = with_gain_and_bias({name: rows[chunk.picture_of] for name, rows in found.items()})
+    found = with_gain_and_bias({n: rows[chunk.picture_of] for n, rows in _rounded(found).items()})
     for carried in chunk.carried:
         found["boxes_xyxy"][carried.frame] = carried_boxes(found["boxes_xyxy"], carried)
     return Regions(
@@ -41,14 +40,21 @@ def detect(engine: Engine, chunk: FrameChunk) -> Regions:
         sampled_times_s=chunk.sampled_times_s,
         sampled_frames=chunk.sampled_frames,
         boxes_xyxy=found["boxes_xyxy"],
-        embeddings=unit_vectors(quantise(found["embeddings"], EMBEDDING_LEVELS)),
+        embeddings=found["embeddings"].astype(np.float16),
         logit_gain=found["logit_gain"],
         logit_bias=found["logit_bias"],
-        kinds=np.rint(found["kinds"] / _LOGIT_STEP) * _LOGIT_STEP,
-        colours=(np.rint(found["colours"] / _SHARE_STEP) * _SHARE_STEP).astype(np.float16),
-        frame_features=unit_vectors(quantise(found["frame_features"], EMBEDDING_LEVELS)),
+        kinds=found["kinds"],
+        colours=found["colours"].astype(np.float16),
+        frame_features=found["frame_features"].astype(np.float16),
         aspects=np.full(len(chunk.times_s), chunk.size_px[0] / chunk.size_px[1], np.float32),
     )
+
+
+def _rounded(found: Arrays) -> Arrays:
+    """So that the index is small, and a job gives the same answers without one."""
+    numbers = {name: np.rint(found[name] / step) * step for name, step in _STEPS.items()}
+    vectors = {name: unit_vectors(quantise(found[name], EMBEDDING_LEVELS)) for name in VECTORS}
+    return found | numbers | vectors
 
 
 class PhraseEncoder:

@@ -22,8 +22,8 @@ from grounding.video.values import SAMPLE_FPS, Sampling
 _PROBED = 32
 _PATCHES_A_VIEW = 196
 # Seconds of one core, from the times in docs/performance.md.
-_A_PATCH_S = 0.0008  # in INT8
-_LINKING_S, _A_SENTENCE_S = 0.02, 0.0015  # for each second of video
+_A_PATCH_S = 0.0008  # in INT8, with AMX
+_LINKING_S, _A_SENTENCE_S = 0.005, 0.0015  # for each second of video
 
 
 def looking_cost(sampling: Sampling) -> float:

@@ -31,7 +31,7 @@ class Prior:
 
 
 # Chosen on the archive set; `benchmarks/corrections.py` measures it.
-CORRECTIONS_PRIOR = Prior(bias=0.85, view=2.8, thing=3.0, change=50.0)
+CORRECTIONS_PRIOR = Prior(bias=0.85, view=2.8, thing=3.0, change=20.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ _ANY_PICTURE, _WRITING = "a photo", "a word in white letters"
 _NO_PART_OF_A_NAME = frozenset((*ADJECTIVES, *CLOSED_CLASS, *MOTION_OF_ADJECTIVE))
 _OF_LAYOUT = ("wear", "dress", "have", "hold", "carry", "ride", "lean", "touch")  # verbs
 _SHADES = ("light", "pale", "bright", "dark", "deep")
+_MEASURED = frozenset((*COLOUR_OF, *_SHADES, *MOTION_OF_ADJECTIVE))  # adjectives
 # The detector knows some words for people far better than others.
 _PLAIN_WORDS = {
     name: plain
@@ -138,14 +139,14 @@ class EncodedClause:
 
     @property
     def is_composed(self) -> bool:
-        """Is it made of things, colours and layouts alone, each of which has a part of its own?"""
+        """Is it made of things, colours, layouts and motion, each of which has its own part?"""
         parse = self.clause.parse
         people = [p for p in _phrases(self.clause) if p.is_person]
         return (
             not self.meaning.is_action
             and all(_plain_head(person) in (*_AGES, "person") for person in people)
             and all(t.lemma in _OF_LAYOUT for t in parse.tokens if t.is_verb)
-            and all(t.word in COLOUR_OF or t.word in _SHADES for t in parse.tokens if t.tag == "JJ")
+            and all(t.word.removeprefix("not_") in _MEASURED for t in parse.tokens if t.tag == "JJ")
         )
 
 

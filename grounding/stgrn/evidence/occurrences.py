@@ -17,7 +17,7 @@ from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.tubes.spans import CLIP_WIDTHS, anchors, gainful_runs, relative_fit
 from grounding.stgrn.tubes.values import Scores
 
-# These two were chosen on the training sets' spans. Higher ones suit actions, and lower ones things.
+# Both were chosen on the training sets' spans. Higher values suit actions, and lower ones things.
 _LEAST_ODDS = 0.4
 _SURE = 1.0  # a higher peak counts as this logit, so that no frame that is likely is cut
 _MOST_TRACKS = 24  # the likeliest; the others are cut only if one of them is picked

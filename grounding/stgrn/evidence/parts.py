@@ -143,7 +143,7 @@ def _thing_features(
 
 
 def _fit(matcher: Matcher, match: ClauseMatch, target: Part) -> Features:
-    """How well the whole text fits, alone and against the target's name, its subject and any text."""
+    """How well the whole text fits, alone and against the target's name, its subject and others."""
     graph, views, subject = matcher.graph, match.views, match.subject
     region = track_mean(graph, views.region)
     return {
