@@ -2,8 +2,8 @@
 
     python -m benchmarks.gpu_node [--files 120] [--seconds 60]
 
-The targets are for an H100 or H200 with 16 cores. With no GPU it runs on the CPU, for which a few
-seconds of footage are plenty.
+The targets are for an H100 or H200 with 16 cores and NVDEC. With no GPU it runs on the CPU, for
+which a few seconds of footage are plenty.
 """
 
 import argparse
@@ -20,8 +20,9 @@ from benchmarks.jobs import SENTENCES, detected_frames, job, steady_rate, watch
 from benchmarks.materials import repeat_as_files, repeat_in_one_file, write_footage
 from benchmarks.timing import python
 from grounding.bundles.loading import load_models
-from grounding.choices import EngineName
+from grounding.choices import Decoder, EngineName
 from grounding.cli.displays import print_table, step_display
+from grounding.engines.devices import cuda_problem
 from grounding.extractors.owlvit.tiles import REGION_OUTPUTS
 from grounding.query.models import choose_model
 
@@ -29,7 +30,8 @@ from grounding.query.models import choose_model
 def _rate(source: Path, video_s: float, sentences: Sequence[str]) -> float:
     """Seconds of video a second."""
     output = source.with_name(f"{source.stem}-{len(sentences)}-out")
-    _, seen = watch(job(source, sentences), output)
+    decoder = Decoder.AUTO if cuda_problem() else Decoder.NVDEC
+    _, seen = watch(job(source, sentences, "--decoder", decoder), output)
     record = json.loads((output / "job.json").read_text())
     print(f"{source.name}: on {record['engine']}, decoded by {' and '.join(record['decoders'])}")
     return steady_rate(seen) * video_s / detected_frames(output)

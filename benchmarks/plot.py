@@ -25,8 +25,8 @@ def main() -> None:
         colour = "tab:grey" if "script" in name else "tab:blue"
         axes.errorbar(speed, value, [[value - low], [high - value]], fmt="o", color=colour)
         axes.annotate(name, (speed, high), (0, 4), textcoords="offset points", ha="center")
-    axes.set(xscale="log", xlim=(0.1, 3), ylim=(0, 0.55))
-    axes.set_xticks(ticks := (0.1, 0.2, 0.5, 1, 2), map(str, ticks))
+    axes.set(xscale="log", xlim=(0.1, 6), ylim=(0, 0.55))
+    axes.set_xticks(ticks := (0.1, 0.2, 0.5, 1, 2, 5), map(str, ticks))
     axes.minorticks_off()
     axes.set(xlabel="Seconds of video a second, on 2 cores", ylabel="m_vIoU, with 95% interval")
     axes.spines[["top", "right"]].set_visible(False)

@@ -127,7 +127,7 @@ GROUP_WEIGHTS |= {f"inset {group}": weights for group, weights in INSET_WEIGHTS.
 # Of a true case's weight: that its other regions are false, that its box beats its rivals, and
 # that its video ranks above those of which the sentence is false.
 OTHERS_WEIGHT, CHOICE_WEIGHT, RANK_WEIGHT = 0.5, 3.0, 4.0
-SURE_WEIGHT = 6.0  # for each logit by which a sentence that is labelled false passes `_SURE`
+SURE_WEIGHT = 20.0  # for each logit by which a sentence that is labelled false passes `_SURE`
 
 
 class PartModule(nn.Module):

@@ -67,7 +67,8 @@ def _explaining_flow(start: NDArray[np.uint8], end: NDArray[np.uint8]) -> Flow |
     estimator.setFinestScale(1)
     moves_px = estimator.calc(start, end, np.empty(0, np.float32))
     places = moves_px + np.indices(start.shape, np.float32)[::-1].transpose(1, 2, 0)
-    warped = cv2.remap(end, *cv2.split(places), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = cv2.split(places)
+    warped = cv2.remap(end, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     allowed = np.clip(_OF_CHANGE * differing(end), _ALWAYS, _AT_MOST)
     if differing(warped) > allowed:
         return None

@@ -69,7 +69,7 @@ spec:
             containers:
               - name: worker
                 image: grounding:gpu
-                env:  # without `video`, the container gets no NVDEC and the CPUs decode
+                env:  # without `video`, the container cannot use --decoder nvdec
                   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility,video"}
                 resources:
                   limits: {cpu: "16", memory: 48Gi, nvidia.com/gpu: "1"}

@@ -36,7 +36,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A GPU of the job is mostly idle while videos wait. Check that NVDEC works, or add CPUs.
+          summary: A GPU of the job is mostly idle while videos wait. Add CPUs, or try --decoder nvdec.
       - alert: GroundingRestartLoop
         expr: increase(grounding_actor_restarts_total[15m]) > 10
         for: 5m

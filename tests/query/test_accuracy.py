@@ -69,8 +69,9 @@ def test_what_is_there_is_mostly_found_and_what_is_not_never_is(ask):
 
 
 def test_each_span_lies_where_the_thing_is_to_be_seen(ask):
-    for sentence, row in ask(sample_clip("bikes.mp4"), STREET).items():
-        start_s, end_s = STREET[sentence]
+    rows = ask(sample_clip("bikes.mp4"), STREET)
+    for sentence in found(rows):  # the test above limits how many are not
+        row, (start_s, end_s) = rows[sentence], STREET[sentence]
         assert start_s < (row["start_s"] + row["end_s"]) / 2 < end_s, sentence
 
 
