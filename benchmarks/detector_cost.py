@@ -19,8 +19,8 @@ from transformers import OwlViTForObjectDetection
 from grounding.bundles.loading import load_models
 from grounding.choices import EngineName
 from grounding.cli.displays import step_display
+from grounding.extractors.detection import detect
 from grounding.extractors.hub import fetch
-from grounding.extractors.owlvit.detection import detect
 from grounding.extractors.owlvit.identity import DETECTOR
 from grounding.query.models import choose_model
 from grounding.video.presets import SAMPLINGS

@@ -21,7 +21,8 @@ from grounding.bundles.precision import in_half
 from grounding.engines.base import Engine
 from grounding.engines.pytorch import Torch
 from grounding.extractors.owlvit.network import seeded_detector
-from grounding.extractors.owlvit.towers import IMAGE_SHAPE, PATCH_PX
+from grounding.extractors.owlvit.towers import IMAGE_SHAPE
+from grounding.video.values import PATCH_PX
 
 
 def _seconds(work: Callable[[], object]) -> float:

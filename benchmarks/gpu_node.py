@@ -23,7 +23,7 @@ from grounding.bundles.loading import load_models
 from grounding.choices import Decoder, EngineName
 from grounding.cli.displays import print_table, step_display
 from grounding.engines.devices import cuda_problem
-from grounding.extractors.owlvit.tiles import REGION_OUTPUTS
+from grounding.extractors.tiles import REGION_OUTPUTS
 from grounding.query.models import choose_model
 
 

@@ -73,7 +73,7 @@ def use(folder):
     """Every command that the plain install promises."""
     os.chdir(folder)
     os.environ["GROUNDING_CACHE"] = os.path.abspath("cache")
-    assert "Bundle (fp32)" in grounding("export")
+    assert "Bundle (int8-dynamic)" in grounding("export")
     os.environ["HF_HUB_CACHE"] = os.path.abspath("no-hub")
 
     grounding("demo")

@@ -28,8 +28,7 @@ from grounding.bundles.recipe import CPU_FP32
 from grounding.bundles.texts import load_text_encoders
 from grounding.cli.displays import step_display
 from grounding.cli.train import region_provider
-from grounding.extractors.siglip.everyday import EVERYDAY_FILE
-from grounding.regions import quantise
+from grounding.extractors.siglip.everyday import EVERYDAY_FILE, embed_everyday
 from grounding.stgrn.checkpoint import load_checkpoint, save_checkpoint
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
 from grounding.stgrn.evidence.scorer import SCORERS_FILE, Scorer
@@ -47,13 +46,6 @@ SPLITS: dict[str, Callable[[Case], int]] = {
 }
 _SIMULATED_BAGS, _TEST_SCENES = 500, 300
 Simulate = Callable[..., Sequence[Scene]]
-
-
-def embed_everyday() -> None:
-    """The captions are model-written, and none is taken from a set."""
-    texts = Path(__file__).with_name("everyday.txt").read_text().splitlines()
-    encode = load_text_encoders(cached_bundle(CPU_FP32, step_display)).views
-    np.save(EVERYDAY_FILE, quantise(encode([f"{text}." for text in texts])))
 
 
 def all_bags(corpus: Corpus, simulate: Simulate) -> list[Bag]:
@@ -109,7 +101,8 @@ def main() -> None:
     parser.add_argument("--validate", choices=SPLITS, nargs="+", default=[])
     given = parser.parse_args()
     if not given.validate:
-        embed_everyday()
+        encoders = load_text_encoders(cached_bundle(CPU_FP32, step_display))
+        np.save(EVERYDAY_FILE, embed_everyday(encoders.views))
     corpus = Corpus(given.folder, given.output)
     config = TrainingConfig(regions=RegionSource(index=corpus.index))
     simulate = simulator(config, Simulated(), region_provider(config))

@@ -27,7 +27,7 @@ _OWN_FOLDER = re.compile(
 _OWN_FILE = re.compile(
     r"(detector|text|views|sentences|relations|stgrn)(\.onnx|-[0-9a-f]{16}\.weights)"
     r"|(checkpoint|(views-)?reference)\.safetensors|(manifest|(sentences-)?tokenizer)\.json"
-    rf"|sentences-tokens\.npy|{SCRATCH_NAME.pattern}"
+    rf"|sentences-(tokens|everyday)\.npy|{SCRATCH_NAME.pattern}"
 )
 _held: dict[Path, int] = {}  # each folder's descriptor stays open until the process ends
 log = logging.getLogger(__name__)

@@ -36,7 +36,8 @@ def default_recipe(engine: EngineName) -> Recipe:
 
 def default_folder(recipe: Recipe) -> Path:
     made_from = map(sha256_of, packaged.packaged_files(recipe.precision))
-    return folder_for(recipe.precision, recipe.model_dump_json(), *made_from)
+    settings = recipe.model_dump_json(exclude={"detector", "views"})  # the files stand for those
+    return folder_for(recipe.precision, settings, *made_from)
 
 
 def default_if_cached(recipe: Recipe) -> Bundle | None:
@@ -79,6 +80,5 @@ def _write_int8(folder: Path) -> dict[str, str]:
         packaged.fill_files(scratch := Path(name), CPU_FP32.precision)
         quantise_towers(scratch)
         for graph in QUANTISED:
-            next(scratch.glob(f"{graph}-*.weights")).unlink()
             set_weights_apart(scratch / f"{graph}.onnx")
         return {f.name: sha256_of(f.replace(folder / f.name)) for f in sorted(scratch.iterdir())}

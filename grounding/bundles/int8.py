@@ -32,10 +32,12 @@ _CONSTANTS = {
 
 
 def quantise_towers(folder: Path) -> None:
-    """Rewrite a bundle's `QUANTISED` graphs, each with its weights inside it."""
+    """Rewrite a folder's `QUANTISED` graphs, each with its weights inside it."""
     for name, first_layer in QUANTISED.items():
-        model = onnx.load(file := folder / f"{name}.onnx")
-        fuse_attention(model)
+        if not (file := folder / f"{name}.onnx").exists():
+            continue
+        if not fuse_attention(model := onnx.load(file)):  # as in a detector of fixed classes
+            continue
         _fuse_gelu(model)
         _quantise_matrices(model, first_layer)
         onnx.save(model, file)

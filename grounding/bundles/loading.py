@@ -19,6 +19,7 @@ from grounding.engines.devices import cuda_problem
 from grounding.engines.tensorrt.caching import Libraries, open_engine
 from grounding.engines.tensorrt.engine import TensorRtEngine
 from grounding.errors import GroundingError, InputError, NoGpuEngineError
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 
 _FASTEST_FIRST = (EngineName.TENSORRT, EngineName.ONNX_CUDA, EngineName.TORCH)
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Models:
     detector: Engine
-    viewer: Engine
+    viewer: Viewer
     grounder: Grounder
     engine: EngineName
     reason: str
@@ -66,7 +67,8 @@ def load_models(
             grounder = Grounder(
                 StgrnEngines(bundle.manifest.model, open_graph("relations"), open_graph("stgrn"))
             )
-        models = Models(open_graph("detector"), open_graph("views"), grounder, engine, reason)
+        viewer = Viewer(open_graph("views"), bundle.manifest.view_px)
+        models = Models(open_graph("detector"), viewer, grounder, engine, reason)
         if models.is_on_gpu:
             check_tubes(models)
         return models
@@ -151,19 +153,21 @@ def _torch_engine(bundle: Bundle, graph: GraphName, threads: int) -> Engine:
 
     from grounding.bundles.precision import in_half
     from grounding.engines.pytorch import Torch
-    from grounding.extractors.owlvit.pretrained import load_owlvit
-    from grounding.extractors.siglip.pretrained import load_siglip
+    from grounding.extractors.owlvit import pretrained as owlvit
+    from grounding.extractors.siglip import pretrained as siglip
     from grounding.stgrn.checkpoint import load_checkpoint
     from grounding.stgrn.network.graphs import RelationLabeller
 
     if bundle.manifest.precision.startswith("int8"):
         raise InputError("it cannot run an INT8 bundle")
+    if not bundle.manifest.has_default_models:
+        raise InputError("it runs only the default detector and view model")
     torch.set_num_threads(threads or torch.get_num_threads())
     module: torch.nn.Module
     if graph == "detector":
-        module = load_owlvit(regions=bundle.manifest.regions).detector
+        module = owlvit.load_default(regions=bundle.manifest.regions).network
     elif graph == "views":
-        module = load_siglip().views
+        module = siglip.load_default().views
     else:
         model = load_checkpoint(bundle.folder / CHECKPOINT)
         module = model if graph == "stgrn" else RelationLabeller(model.relations)

@@ -14,8 +14,9 @@ from grounding.engines.base import ShapeRange
 from grounding.errors import InputError
 from grounding.extractors.identity import ModelIdentity
 from grounding.extractors.owlvit.identity import DETECTOR
-from grounding.extractors.siglip.identity import VIEW_MODEL
+from grounding.extractors.siglip.identity import LOGIT_SCALE, VIEW_MODEL
 from grounding.io.files import has_sha256
+from grounding.regions import LogitScale
 from grounding.stgrn.config import ModelConfig, require_known_features
 from grounding.video.values import SAMPLE_FPS
 
@@ -24,6 +25,7 @@ FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
 VIEW_TOKENIZER, TOKEN_TABLE = "sentences-tokenizer.json", "sentences-tokens.npy"
+EVERYDAY = "sentences-everyday.npy"  # only a bundle with another view model has its own
 CHECKPOINT = "checkpoint.safetensors"
 REFERENCE = "reference.safetensors"  # inputs and PyTorch's outputs, as "graph/in|out/name"
 VIEWS_REFERENCE = "views-reference.safetensors"  # the part of those that completion adds
@@ -52,7 +54,10 @@ class Manifest(BaseModel):
     hash: str
     detector: ModelIdentity
     detector_hash: str  # a hash of all that decides the regions; it names the index's entries
+    classes: tuple[str, ...] = ()  # of a detector that has a fixed list, and so no text graph
+    region_width: int = 512  # of the detector's embeddings
     view_model: ModelIdentity
+    view_scale: LogitScale = LOGIT_SCALE
     views_hash: str  # likewise for the views
     completed_from: str | None = None  # the `hash` that a version-1 bundle had without SigLIP 2
     regions: int  # K
@@ -68,6 +73,14 @@ class Manifest(BaseModel):
     calibration_frames: int = 0  # how many frames set the ranges of static INT8
     parity: Parity | None = None
     files: dict[str, str]  # name: SHA-256
+
+    @property
+    def has_default_models(self) -> bool:
+        return (self.detector, self.view_model) == (DETECTOR, VIEW_MODEL)
+
+    @property
+    def view_px(self) -> int:
+        return self.shapes["views"]["pictures"].usual[1]
 
     def for_workers(self) -> "Manifest":
         """Without the files that encode text: they are most of a bundle, and the driver's alone."""
@@ -106,9 +119,13 @@ def hash_of(*parts: object) -> str:
     return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()
 
 
-def model_hashes(regions: int, detector_file: str = "", views_file: str = "") -> tuple[str, str]:
-    """A manifest's `detector_hash` and `views_hash`. Only static INT8 gives its files'."""
-    return hash_of(DETECTOR, regions, detector_file), hash_of(VIEW_MODEL, views_file)
+def model_hashes(
+    regions: int,
+    models: tuple[ModelIdentity, ModelIdentity] = (DETECTOR, VIEW_MODEL),
+    files: tuple[str, str] = ("", ""),
+) -> tuple[str, str]:
+    """A manifest's `detector_hash` and `views_hash`. Only static INT8 gives its files' hashes."""
+    return hash_of(models[0], regions, files[0]), hash_of(models[1], files[1])
 
 
 def read_manifest(data: bytes, where: str) -> Manifest:
@@ -138,7 +155,7 @@ def read_manifest(data: bytes, where: str) -> Manifest:
     if any(Path(name).name != name for name in manifest.files):
         raise InputError(f"the bundle {where} is damaged: it lists a file outside its folder.")
     for own, present in ((manifest.detector, DETECTOR), (manifest.view_model, VIEW_MODEL)):
-        if own != present:
+        if own.name == present.name and own != present:
             raise InputError(
                 f"the bundle {where} was made for the model {own}, and this release has "
                 f"{present}. Export its checkpoint again."

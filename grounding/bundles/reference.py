@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save
 from grounding.bundles.manifest import REFERENCE, VIEWS_REFERENCE, Bundle, GraphName, Precision
 from grounding.engines.base import Arrays, Engine
 from grounding.errors import GroundingError
-from grounding.extractors.owlvit.tiles import REGION_OUTPUTS
+from grounding.extractors.tiles import REGION_OUTPUTS
 from grounding.geometry import pairwise_iou
 
 # The least and the most that an output's tolerance can be. An output of zeros has an error of 1.

@@ -4,13 +4,14 @@ This needs no video library, so that graphs can be built and timed wherever PyTo
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from grounding.bundles.manifest import GraphName
 from grounding.engines.base import Arrays, ShapeRange
-from grounding.extractors.owlvit.detection import TEXT_BATCH
+from grounding.extractors.owlvit.phrases import TEXT_BATCH
 from grounding.extractors.siglip.embedding import SENTENCE_TEXTS
 from grounding.extractors.siglip.identity import TOKENS, VIEW_PX, WIDTH
 from grounding.language.values import MAX_WORDS
@@ -32,7 +33,21 @@ SIZES: tuple[Size, ...] = ("smallest", "usual", "largest")
 Axes = dict[str, tuple[str | int, ...]]  # for each input; a name stands for an axis that varies
 
 
-def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
+@dataclass(frozen=True, slots=True)
+class ModelSizes:
+    """What a graph's inputs take from its pretrained model."""
+
+    view_px: int = VIEW_PX
+    view_tokens: tuple[int, int] = TOKENS, WIDTH  # how many in a text, and how wide
+    vocabulary: int = 49408  # of the detector's texts, which end with its last token
+
+
+DEFAULT_SIZES = ModelSizes()
+
+
+def axes_of(
+    graph: GraphName, config: ModelConfig, regions: int, sizes: ModelSizes = DEFAULT_SIZES
+) -> Axes:
     clips, nodes = len(config.clip_widths), ("frames", regions)
     window: Axes = {
         "features": (1, *nodes, REGION_FEATURES + config.appearance),
@@ -48,8 +63,11 @@ def axes_of(graph: GraphName, config: ModelConfig, regions: int) -> Axes:
     by_graph: dict[GraphName, Axes] = {
         "detector": {"frames": ("batch", "height", "width", 3), "sizes_px": ("batch", 2)},
         "text": {"token_ids": ("phrases", "tokens")},
-        "views": {"pictures": ("batch", VIEW_PX, VIEW_PX, 3), "boxes_xyxy": ("batch", regions, 4)},
-        "sentences": {"token_vectors": ("texts", TOKENS, WIDTH)},
+        "views": {
+            "pictures": ("batch", sizes.view_px, sizes.view_px, 3),
+            "boxes_xyxy": ("batch", regions, 4),
+        },
+        "sentences": {"token_vectors": ("texts", *sizes.view_tokens)},
         "relations": window,
         "stgrn": {
             "features": window["features"],
@@ -90,7 +108,9 @@ def shape_ranges(axes: Axes, max_batch: int) -> dict[str, ShapeRange]:
     }
 
 
-def seeded_inputs(ranges: Mapping[str, ShapeRange], size: Size) -> Arrays:
+def seeded_inputs(
+    ranges: Mapping[str, ShapeRange], size: Size, sizes: ModelSizes = DEFAULT_SIZES
+) -> Arrays:
     """Random, but within what each input may hold."""
     rng = np.random.default_rng(0)
     inputs: Arrays = {}
@@ -104,8 +124,8 @@ def seeded_inputs(ranges: Mapping[str, ShapeRange], size: Size) -> Arrays:
                     np.array(inputs["frames"].shape[2:0:-1], np.float32), (shape[0], 1)
                 )
             case "token_ids":
-                values = rng.integers(1, 49406, shape)
-                values[:, 0], values[:, -1] = 49406, 49407
+                values = rng.integers(1, sizes.vocabulary - 2, shape)
+                values[:, 0], values[:, -1] = sizes.vocabulary - 2, sizes.vocabulary - 1
             case "boxes_xyxy":
                 values = np.sort(rng.random((*shape[:-1], 2, 2), np.float32), -2).reshape(shape)
             case "labels":

@@ -3,20 +3,28 @@
 import logging
 import sqlite3
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grounding.bundles.manifest import TOKEN_TABLE, TOKENIZER, VIEW_TOKENIZER, Bundle, GraphName
+from grounding.bundles.manifest import (
+    EVERYDAY,
+    TOKEN_TABLE,
+    TOKENIZER,
+    VIEW_TOKENIZER,
+    Bundle,
+    GraphName,
+)
 from grounding.engines.base import Engine
 from grounding.engines.onnx_runtime import OnnxCpu
-from grounding.extractors.owlvit.detection import TEXT_BATCH, PhraseEncoder
+from grounding.extractors.classes import ClassEncoder
+from grounding.extractors.owlvit.phrases import TEXT_BATCH, PhraseEncoder
 from grounding.extractors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncoder
-from grounding.extractors.siglip.everyday import everyday_views
-from grounding.extractors.siglip.identity import LOGIT_SCALE
+from grounding.extractors.siglip.everyday import EVERYDAY_FILE, everyday_views
+from grounding.extractors.siglip.identity import VIEW_MODEL
 from grounding.io.files import cache_folder
 from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
 
@@ -44,18 +52,24 @@ def load_text_encoders(
             on_progress,
         )
 
-    phrases = cached("text", _phrase_encoder, TEXT_BATCH)
-    views = cached("sentences", _view_encoder, SENTENCE_TEXTS)
-    return TextEncoders(phrases, views, LOGIT_SCALE, everyday_views())
+    views = cached("sentences", view_encoder, SENTENCE_TEXTS)
+    return _encoders(bundle, lambda: cached("text", _phrase_encoder, TEXT_BATCH), views)
 
 
-def text_encoders(bundle: Bundle, text: Engine, sentences: Engine) -> TextEncoders:
+def text_encoders(bundle: Bundle, engines: Mapping[GraphName, Engine]) -> TextEncoders:
     """On these engines, with no cache."""
+    views = view_encoder(bundle, engines["sentences"])
+    return _encoders(bundle, lambda: _phrase_encoder(bundle, engines["text"]), views)
+
+
+def _encoders(
+    bundle: Bundle, text_tower: Callable[[], TextEncoder], views: TextEncoder
+) -> TextEncoders:
+    manifest = bundle.manifest
+    phrases = ClassEncoder(manifest.classes, manifest.region_width) if manifest.classes else None
+    everyday = EVERYDAY_FILE if manifest.view_model == VIEW_MODEL else bundle.folder / EVERYDAY
     return TextEncoders(
-        _phrase_encoder(bundle, text),
-        _view_encoder(bundle, sentences),
-        LOGIT_SCALE,
-        everyday_views(),
+        phrases or text_tower(), views, manifest.view_scale, everyday_views(everyday)
     )
 
 
@@ -63,7 +77,7 @@ def _phrase_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:
     return PhraseEncoder(engine, bundle.folder / TOKENIZER)
 
 
-def _view_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:
+def view_encoder(bundle: Bundle, engine: Engine) -> TextEncoder:
     return ViewTextEncoder(engine, bundle.folder / VIEW_TOKENIZER, bundle.folder / TOKEN_TABLE)
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import InputError
-from grounding.extras import require_pytorch
+from grounding.extras import require_extra
 
 if TYPE_CHECKING:
     from grounding.training.evaluation.scoring import Evaluation
@@ -51,7 +51,7 @@ def evaluate(
     from grounding.training.evaluation.archive import is_archive_answers
 
     if checkpoint:
-        require_pytorch("scoring a checkpoint")
+        require_extra("train", "scoring a checkpoint")
         from grounding.cli.train import region_provider
         from grounding.training.config import read_config
         from grounding.training.held_out import score_checkpoint

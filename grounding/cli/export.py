@@ -12,7 +12,14 @@ from grounding.cli.terminal import Verbose, plain, start_logging
 def export(
     checkpoint: Annotated[Path | None, Argument(help="Default: the shipped checkpoint.")] = None,
     recipe: Annotated[
-        str | None, Option(metavar="FILE", help="Default: FP16 with a GPU, else FP32.")
+        str | None,
+        Option(metavar="FILE", help="Default: FP16 with a GPU; else INT8, or FP32 with -o."),
+    ] = None,
+    detector: Annotated[
+        str | None, Option(metavar="HUB_ID", help="Another detector, or a folder that has one.")
+    ] = None,
+    views: Annotated[
+        str | None, Option(metavar="HUB_ID", help="Another SigLIP, or a folder that has one.")
     ] = None,
     output: Annotated[
         str | None,
@@ -31,14 +38,15 @@ def export(
     ] = EngineName.AUTO,
     verbose: Verbose = False,
 ) -> None:
-    """Make the default bundle, or a bundle of your own checkpoint or recipe."""
+    """Make the default bundle, or a bundle of your own checkpoint, recipe or models."""
     start_logging(verbose)
     from grounding.cli.displays import print_table, step_display
+    from grounding.query.models import note_if_uncalibrated
     from grounding.training.export.request import ExportRequest, run_export
 
-    bundle, place = run_export(
-        ExportRequest(checkpoint, recipe, output, videos or [], query or [], engine), step_display
-    )
+    material = videos or [], query or []
+    request = ExportRequest(checkpoint, recipe, output, *material, engine, detector, views)
+    bundle, place = run_export(request, step_display)
     if parity := bundle.manifest.parity:
         rows = [
             (
@@ -55,3 +63,4 @@ def export(
             f"{parity.tubes} tubes"
         )
     print(plain(f"Bundle ({bundle.manifest.precision}): {place}"))
+    note_if_uncalibrated(bundle.manifest, str(place))

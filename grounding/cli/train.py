@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from grounding.cli.terminal import Verbose, plain, start_logging
-from grounding.extras import require_pytorch
+from grounding.errors import InputError
+from grounding.extras import require_extra
 
 if TYPE_CHECKING:
     from grounding.training.config import TrainingConfig
@@ -19,16 +20,48 @@ def train(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FOLDER", help="Running again resumes it.")
     ] = None,
+    calibrate: Annotated[
+        str | None, Option(metavar="BUNDLE", help="Only fit its score to its pretrained models.")
+    ] = None,
+    labels: Annotated[str | None, Option(metavar="LABELS.jsonl", help="For --calibrate.")] = None,
+    videos: Annotated[
+        list[str] | None, Option(metavar="SOURCE", help="For --calibrate: the labels' videos.")
+    ] = None,
+    index: Annotated[
+        str | None, Option(metavar="FOLDER", help="For --calibrate: reuse regions from here.")
+    ] = None,
     verbose: Verbose = False,
 ) -> None:
     """Train STGRN, or fine-tune its tubes and the score on labels."""
     start_logging(verbose)
-    require_pytorch("training")
+    if calibrate or labels or videos or index:
+        if not (calibrate and labels) or config or output:
+            raise InputError(
+                "give either a config, or --calibrate BUNDLE with --labels LABELS.jsonl."
+            )
+        _calibrate(calibrate, labels, videos or [], index)
+        return
+    require_extra("train", "training")
     from grounding.training.config import read_config
     from grounding.training.tuning import is_fine_tuning
 
     settings = read_config(config, output=output)
     (_fine_tune if is_fine_tuning(settings) else _train)(settings)
+
+
+def _calibrate(bundle: str, labels: str, videos: list[str], index: str | None) -> None:
+    from grounding.cli.displays import print_table, step_display
+    from grounding.training.calibration import calibrate
+
+    done = calibrate(bundle, labels, videos, index, step_display)
+    print_table(
+        ("", f"found, of {done.right:,}", f"false alarms, of {done.wrong:,}"),
+        [
+            (name, f"{rates.found:.0%}", f"{rates.false_alarms:.0%}")
+            for name, rates in (("before", done.before), ("after, cross-validated", done.after))
+        ],
+    )
+    print(plain(f"\nCalibrated: {bundle}"))
 
 
 def _train(settings: "TrainingConfig") -> None:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import TypeVar
 
 from grounding.engines.base import Engine
-from grounding.extractors.owlvit.detection import detect
-from grounding.extractors.siglip.embedding import embed
+from grounding.extractors.detection import detect
+from grounding.extractors.siglip.embedding import Viewer, embed
 from grounding.extractors.siglip.pictures import ViewBatch, view_batch
 from grounding.regions import Regions, Views
 from grounding.video.values import FrameChunk, Sampling
@@ -25,10 +25,11 @@ def extract(
     sampling: Sampling,
     detect_stage: DetectStage,
     embed_stage: EmbedStage,
+    view_px: int,
 ) -> Iterator[Regions]:
     detected = _with_results(chunks, detect_stage)
     for (_, regions), views in _with_results(
-        detected, lambda pairs: embed_stage(view_batch(*pair, sampling) for pair in pairs)
+        detected, lambda pairs: embed_stage(view_batch(*pair, sampling, view_px) for pair in pairs)
     ):
         yield replace(regions, views=views)
 
@@ -37,12 +38,13 @@ def extract_in_process(
     chunks: Iterable[FrameChunk],
     sampling: Sampling,
     detector: Engine,
-    viewer: Engine,
+    viewer: Viewer,
     stored: DetectStage | None = None,
 ) -> Iterator[Regions]:
     """`stored` gives the regions in place of the detector."""
-    embed_stage = partial(map, partial(embed, viewer))
-    return extract(chunks, sampling, stored or partial(map, partial(detect, detector)), embed_stage)
+    detect_stage = stored or partial(map, partial(detect, detector))
+    embed_stage = partial(map, partial(embed, viewer.engine))
+    return extract(chunks, sampling, detect_stage, embed_stage, viewer.side_px)
 
 
 def _with_results(

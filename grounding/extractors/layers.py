@@ -1,7 +1,8 @@
-"""The PyTorch pieces that both models are made of."""
+"""The PyTorch pieces that the towers of OWL-ViT and SigLIP are made of."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,17 @@ class TowerShape:
     heads: int
     layers: int = 12
     embedding: int = 512
+    hidden: int | None = None  # of a layer's MLP. Default: four widths
+
+    @classmethod
+    def of(cls, config: Any, embedding: int) -> "TowerShape":
+        """From a tower's config in transformers."""
+        sizes = config.hidden_size, config.num_attention_heads, config.num_hidden_layers
+        return cls(*sizes, embedding, config.intermediate_size)
+
+    def mlp(self) -> nn.ModuleDict:
+        width, hidden = self.width, self.hidden or 4 * self.width
+        return nn.ModuleDict({"fc1": nn.Linear(width, hidden), "fc2": nn.Linear(hidden, width)})
 
 
 class EncoderLayer(nn.Module):
@@ -27,9 +39,7 @@ class EncoderLayer(nn.Module):
         self.self_attn = nn.ModuleDict(
             {f"{name}_proj": nn.Linear(width, width) for name in ("q", "k", "v", "out")}
         )
-        self.mlp = nn.ModuleDict(
-            {"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)}
-        )
+        self.mlp = shape.mlp()
 
     def forward(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
         # The matrices may be FP16. Norms, softmax and the residual stream overflow it, so they

@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from grounding.errors import GroundingError
-from grounding.extractors.owlvit.logits import with_shift_and_scale
+from grounding.extractors.logits import with_shift_and_scale
 from grounding.index.packing import pack, unpack
 from grounding.io.scratch import write_despite_clearing
 from grounding.regions import Regions, Views, arrays_of

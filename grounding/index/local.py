@@ -10,6 +10,7 @@ from typing import IO
 from grounding.engines.base import Engine
 from grounding.errors import VideoError
 from grounding.extractors.extraction import extract_in_process
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.index.cataloguing import CatalogueWriter, listing_of
 from grounding.index.hashes import StoredHashes
 from grounding.index.indexer import FileChangedError, Split, VideoIndexer
@@ -30,7 +31,7 @@ class LocalIndexer:
     def __init__(
         self,
         index: RegionIndex,
-        engines: Callable[[], tuple[Engine, Engine]],
+        engines: Callable[[], tuple[Engine, Viewer]],
         segment_s: float,
         *,
         warn: Callable[[str], None] = log.warning,

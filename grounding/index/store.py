@@ -16,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from grounding.extractors.owlvit.logits import with_gain_and_bias
+from grounding.extractors.logits import with_gain_and_bias
 from grounding.index.entries import ENTRY, FOLDER_VERSION, DamagedEntryError, Entry, Place
 from grounding.regions import Regions, Views
 from grounding.video.content import SAMPLE_HASH_LENGTH

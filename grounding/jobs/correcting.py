@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from grounding.engines.base import Engine
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.index.local import LocalIndexer
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import JobSpec
@@ -47,7 +48,7 @@ def corrections_record(planner: Planner) -> dict[str, Any] | None:
     if not (spec := planner.spec).corrections:
         return None
 
-    def no_engines() -> tuple[Engine, Engine]:
+    def no_engines() -> tuple[Engine, Viewer]:
         raise AssertionError("matching verdicts with their videos needs only hashes")
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -81,7 +82,7 @@ def job_corrections(
         return
 
     @cache
-    def engines() -> tuple[Engine, Engine]:
+    def engines() -> tuple[Engine, Viewer]:
         log.warning(
             "labelled videos that are not in an index are looked at first, on this machine's CPU. "
             "To spare that, run `grounding index` on them and give the job that --index"

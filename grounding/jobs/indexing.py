@@ -14,8 +14,9 @@ from grounding.io.storage import Location
 from grounding.jobs.job import Job
 from grounding.jobs.launch import JobDisplay
 from grounding.jobs.planning.plan import Planner
-from grounding.jobs.spec import SEGMENT_S, make_spec
+from grounding.jobs.spec import make_spec
 from grounding.query.models import ChosenModel
+from grounding.video.segments import SEGMENT_S
 
 
 class JobIndexer:

@@ -225,6 +225,7 @@ class Job:
             index = replace(index, folder=OnNode(private, ray.get_runtime_context().get_node_id()))
         return ActorSettings(
             sampling=self._sampling,
+            view_px=self._bundle.manifest.view_px,
             decoder=spec.decoder,
             segment_s=spec.segment_s,
             limits=spec.limits,

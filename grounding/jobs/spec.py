@@ -20,8 +20,7 @@ from grounding.query.limits import Fraction, TopK
 from grounding.results.folder import INDEXING
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.video.path_times import compile_pattern
-
-SEGMENT_S = 60.0
+from grounding.video.segments import SEGMENT_S
 
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Printable = BeforeValidator(lambda value: printable(value) if isinstance(value, str) else value)

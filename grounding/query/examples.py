@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from grounding.engines.base import Engine
-from grounding.extractors.siglip.identity import VIEW_PX
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.geometry import Floats, area, iou, sigmoid
 from grounding.io.times import clock
 from grounding.query.first_stage import FirstStage
@@ -47,7 +47,7 @@ class ExampleQuery:
         self._view, self._thing = _unit(view), _unit(thing)
 
     @classmethod
-    def of_picture(cls, picture: Image.Image, detector: Engine, viewer: Engine) -> "ExampleQuery":
+    def of_picture(cls, picture: Image.Image, detector: Engine, viewer: Viewer) -> "ExampleQuery":
         """By its main thing: the clearest of its large regions."""
         pixels = _framed(picture)
         sizes_px = np.full((1, 2), _FRAME_PX, np.float32)
@@ -55,9 +55,9 @@ class ExampleQuery:
         boxes = found["boxes_xyxy"]
         main = int((area(boxes[0]) * sigmoid(found["kinds"][0].max(-1))).argmax())
         square = np.asarray(
-            Image.fromarray(pixels).resize((VIEW_PX,) * 2, Image.Resampling.BILINEAR)
+            Image.fromarray(pixels).resize((viewer.side_px,) * 2, Image.Resampling.BILINEAR)
         )
-        views = viewer.run({"pictures": square[None], "boxes_xyxy": boxes})
+        views = viewer.engine.run({"pictures": square[None], "boxes_xyxy": boxes})
         return cls("like the picture", views["region_views"][0, main], found["embeddings"][0, main])
 
     @classmethod

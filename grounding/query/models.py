@@ -1,6 +1,9 @@
 """What a job's `model` stands for: a bundle, and whether its STGRN is used."""
 
+import logging
+import shlex
 from dataclasses import dataclass, replace
+from functools import cache
 
 from grounding.bundles.default import StepDisplay, cached_bundle, default_recipe, no_display
 from grounding.bundles.fetching import fetch_bundle, fetch_manifest
@@ -10,6 +13,7 @@ from grounding.bundles.recipe import CPU_FP32, CPU_INT8, GPU_FP16
 from grounding.choices import TRAINING_FREE, EngineName, Preset
 from grounding.engines.base import Engine
 from grounding.errors import InputError
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.index.store import RegionIndex
 from grounding.io.storage import Location
 from grounding.stgrn.config import ModelConfig
@@ -17,6 +21,8 @@ from grounding.stgrn.evidence.scorer import scorers_hash
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.video.presets import SAMPLINGS, sampling_of
 from grounding.video.values import Sampling
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +55,9 @@ class ChosenModel:
         open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU, threads=1)
         return Grounder(StgrnEngines(config, open_graph("relations"), open_graph("stgrn")))
 
-    def image_models_on_cpu(self) -> tuple[Engine, Engine]:
-        """The detector and the view model."""
+    def image_models_on_cpu(self) -> tuple[Engine, Viewer]:
         open_graph = graph_opener(self.bundle, EngineName.ONNX_CPU)
-        return open_graph("detector"), open_graph("views")
+        return open_graph("detector"), Viewer(open_graph("views"), self.bundle.manifest.view_px)
 
     def sampling(self, preset: Preset) -> Sampling:
         return sampling_of(preset, self.bundle.manifest.max_patches, self.stride)
@@ -108,11 +113,28 @@ def choose_model(name: str | None, engine: EngineName, display: StepDisplay) -> 
     else:
         location = _bundle_location(name)
         bundle = fetch_bundle(location)
+        note_if_uncalibrated(bundle.manifest, name)
         if bundle.manifest.completed_from:  # workers get the completed one, and need no hub
             location = Location.parse(bundle.folder)
     training_free = name == TRAINING_FREE
     stride = None if training_free else bundle.manifest.model.stride
     return ChosenModel(bundle, location, training_free, stride, is_default)
+
+
+def note_if_uncalibrated(manifest: Manifest, name: str) -> None:
+    config = manifest.model
+    if config.evidence and not (manifest.has_default_models or config.calibration):
+        _note_uncalibrated(name, f"{manifest.detector.name} and {manifest.view_model.name}")
+
+
+@cache  # so that it is said once
+def _note_uncalibrated(name: str, models: str) -> None:
+    log.warning(
+        "the score was not fitted for %s, so it may be too high or too low. To fit it on your "
+        "labels, run: grounding train --calibrate %s --labels LABELS.jsonl",
+        models,
+        shlex.quote(name),
+    )
 
 
 def _bundle_location(name: str) -> Location:

@@ -17,6 +17,7 @@ from grounding.bundles.texts import load_text_encoders
 from grounding.choices import EngineName
 from grounding.engines.base import Engine
 from grounding.errors import InputError
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.index.catalogue import CatalogueVideo, catalogue_of, catalogues_in
 from grounding.index.entries import DamagedEntryError
 from grounding.index.hashes import StoredHashes
@@ -264,7 +265,7 @@ class Searcher:
         return self._model.grounder_on_cpu()
 
     @cached_property
-    def _image_models(self) -> tuple[Engine, Engine]:
+    def _image_models(self) -> tuple[Engine, Viewer]:
         return self._model.image_models_on_cpu()
 
 

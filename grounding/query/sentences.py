@@ -34,6 +34,7 @@ class SentenceQuery:
     def estimates(self, stage: FirstStage) -> Floats:
         """The training-free scorer on each row. The parts that it leaves out only lower a score."""
         best = reduce(np.maximum, (self._of_clause(stage, c) for c in self._encoded.alternatives))
+        best = config.calibrated(best) if (config := self._grounder.config) else best
         for adapter in filter(None, (self._head, self._encoded.adapter)):
             best = best + _adapter_logits(stage, adapter)
         return best

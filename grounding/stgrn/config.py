@@ -12,6 +12,8 @@ from pydantic import (
 )
 
 from grounding.errors import InputError
+from grounding.geometry import Floats
+from grounding.regions import LogitScale
 from grounding.stgrn.score_head import ScoreHead
 from grounding.stgrn.tubes.spans import CLIP_WIDTHS
 
@@ -57,6 +59,8 @@ class ModelConfig(BaseModel):
     features_version: PositiveInt = Field(default=1, repr=False)
     # One for each round of fine-tuning that changed the score. Their logits are summed.
     score_heads: tuple[ScoreHead, ...] = Field(default=(), repr=False)
+    # Set in a bundle's manifest, where the score has been fitted for other pretrained models.
+    calibration: LogitScale | None = Field(default=None, repr=False)
 
     # The paper's ablations. The defaults are its full model.
     subgraphs: tuple[Subgraph, ...] = Field(
@@ -67,9 +71,12 @@ class ModelConfig(BaseModel):
     selection: Literal["viterbi", "greedy"] = "viterbi"
 
     @model_serializer(mode="wrap")
-    def _without_empty_heads(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored training runs are signed with a config that has no such key."""
-        return {k: v for k, v in dump(self).items() if k != "score_heads" or self.score_heads}
+    def _without_empty_additions(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored training runs are signed with a config that has no such keys."""
+        return {k: v for k, v in dump(self).items() if v or k not in ("score_heads", "calibration")}
+
+    def calibrated(self, logits: Floats) -> Floats:
+        return self.calibration.logits(logits) if self.calibration else logits
 
 
 def require_known_features(config: ModelConfig, where: object) -> None:

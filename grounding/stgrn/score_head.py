@@ -11,18 +11,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from grounding.geometry import Floats
 from grounding.stgrn.evidence.adapter import Adapter
 from grounding.stgrn.evidence.encoding import EncodedSentence, Vector
 
-WIDTH = 768  # of a view, in the stored format
+_USUAL_WIDTH = 768
 # Older heads also weigh five terms of the score that they were fitted on, and whether the sentence
 # is an action. Each term is taken at its value for a hit at the threshold, which makes it a bias.
 _USUAL_TERMS = (1.0, -2.5, -8.0, -8.0, 0.0, 0.0, 0.0)  # the first is the bias itself
 _TERMS, _ACTION_TERM = len(_USUAL_TERMS), 5
-_WEIGHTS = _TERMS + 2 * WIDTH  # of the terms and of the two views
 # In cosine distance. Sentences about different things are further apart than this.
 _REACH = 0.06
 _NEAREST = 3  # how many adapters a sentence can take
@@ -32,28 +31,30 @@ _DENIAL_WEIGHT = 2.0  # puts "a person who is not sitting" out of the reach of "
 class ScoreHead(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    # Base64 of float32 [M, WIDTH + 1 + _WEIGHTS]: a cluster's centre, its radius and its weights.
+    # Base64 of float32 rows: a cluster's centre, its radius, and the weights of the terms and of
+    # the two views.
     table: str
+    width: PositiveInt = Field(default=_USUAL_WIDTH, exclude_if=lambda w: w == _USUAL_WIDTH)
 
     @classmethod
     def of(cls, centres: Floats, radii: Floats, adapters: Sequence[Adapter]) -> Self:
         no_terms = np.zeros(_TERMS - 1)
         weights = [np.concatenate([[a.bias], no_terms, a.frame, a.region]) for a in adapters]
         table = np.column_stack([centres, radii, weights]).astype("<f4")
-        return cls(table=base64.b64encode(table.tobytes()).decode())
+        return cls(table=base64.b64encode(table.tobytes()).decode(), width=centres.shape[1])
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        table = _decoded(self.table)
+        table = _decoded(self.table, self.width)
         if not (len(table) and np.isfinite(table).all()):
             raise ValueError("a score head must hold finite numbers")
         return self
 
     def weights_for(self, sentence: Vector) -> Floats:
-        """[_WEIGHTS]; zero for a sentence that is like none of the labelled ones."""
-        table = _decoded(self.table)
-        (own,) = _shares(sentence[None], table[:, :WIDTH], table[:, WIDTH])
-        return own[own > 0] @ table[own > 0, WIDTH + 1 :]
+        """Zero for a sentence that is like none of the labelled ones."""
+        table = _decoded(self.table, self.width)
+        (own,) = _shares(sentence[None], table[:, : self.width], table[:, self.width])
+        return own[own > 0] @ table[own > 0, self.width + 1 :]
 
 
 def sentence_vector(sentence: EncodedSentence) -> Vector:
@@ -75,11 +76,11 @@ def likenesses(sentences: Floats, centres: Floats, radii: Floats) -> Floats:
 
 def head_adapter(heads: Sequence[ScoreHead], sentence: EncodedSentence) -> Adapter | None:
     """The heads' sum for this sentence, or None if they leave its score as it is."""
-    if not heads or len(vector := sentence_vector(sentence)) != WIDTH:  # as in simulated scenes
+    if not heads or len(vector := sentence_vector(sentence)) != heads[0].width:  # other views
         return None
     if not (weights := np.sum([head.weights_for(vector) for head in heads], 0)).any():
         return None
-    terms, frame, region = np.split(weights, [_TERMS, _TERMS + WIDTH])
+    terms, frame, region = np.split(weights, [_TERMS, _TERMS + len(vector)])
     bias = terms @ _USUAL_TERMS + terms[_ACTION_TERM] * sentence.meaning.is_action
     return Adapter(float(bias), frame, region)
 
@@ -92,5 +93,5 @@ def _shares(sentences: Floats, centres: Floats, radii: Floats) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _decoded(table: str) -> NDArray[np.float32]:
-    return np.frombuffer(base64.b64decode(table), "<f4").reshape(-1, WIDTH + 1 + _WEIGHTS)
+def _decoded(table: str, width: int) -> NDArray[np.float32]:
+    return np.frombuffer(base64.b64decode(table), "<f4").reshape(-1, 1 + _TERMS + 3 * width)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grounding.engines.base import Arrays
+from grounding.geometry import logit, sigmoid
 from grounding.language.vocabulary import Vocabulary
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.evidence import occurrences
@@ -98,6 +99,8 @@ class WindowSteps:
         if not (self.has_evidence and below):
             return None
         graph, scores = matcher.graph, best_case(matcher, sentence, self._scorer)
+        if self._config and self._config.calibration:
+            scores = sigmoid(self._config.calibrated(logit(scores)))
         if scores.max() >= below:
             return None
         track = graph.tracks.ids.flat[track_mean(graph, scores).argmax()]
@@ -124,7 +127,8 @@ def sentence_inputs(
     graph, evidence = matcher.graph, compute_evidence(matcher, encoded, scorer)
     prior = occurrences.score(graph, evidence, config.clip_widths)
     arrays |= evidence_inputs(graph, encoded, evidence, prior, config)
-    # Only now, so that a score head changes none of STGRN's inputs.
+    # Only now, so that calibration and score heads change none of STGRN's inputs.
+    prior = replace(prior, presence=config.calibrated(prior.presence))
     if adapter := head_adapter(config.score_heads, encoded):
         prior = replace(prior, presence=prior.presence + adapter.logits(graph))
     return SentenceInputs(arrays, prior)

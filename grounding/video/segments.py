@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from grounding.video.values import Sampling
 
+SEGMENT_S = 60.0  # by default
+
 
 @dataclass(frozen=True, slots=True)
 class Span:

@@ -43,8 +43,8 @@ def test_it_gets_the_default_views_and_its_folder_is_left_alone(old, fp32_models
     pictures = rng.integers(0, 256, (1, 224, 224, 3), np.uint8)
     boxes = np.sort(rng.random((1, 20, 2, 2), np.float32), 2).reshape(1, 20, 4)
     viewer = load_models(whole, EngineName.ONNX_CPU).viewer
-    four = viewer.run({"pictures": pictures, "boxes_xyxy": boxes[:, :4]})
-    twenty = fp32_models.viewer.run({"pictures": pictures, "boxes_xyxy": boxes})
+    four = viewer.engine.run({"pictures": pictures, "boxes_xyxy": boxes[:, :4]})
+    twenty = fp32_models.viewer.engine.run({"pictures": pictures, "boxes_xyxy": boxes})
     np.testing.assert_allclose(four["region_views"], twenty["region_views"][:, :4], atol=1e-6)
     for graph in ("detector", "views"):  # as a GPU would check itself
         check_against_reference(graph_opener(whole, EngineName.ONNX_CPU)(graph), whole, graph)

@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 
 from grounding.bundles.texts import load_text_encoders
+from grounding.extractors.colours import colour_shares
 from grounding.extractors.hub import fetch
-from grounding.extractors.owlvit.colours import colour_shares
 from grounding.extractors.owlvit.identity import DETECTOR
 from grounding.geometry import pairwise_iou
 from grounding.language.lexicon import COLOURS

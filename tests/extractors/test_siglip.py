@@ -32,7 +32,7 @@ def test_the_exported_towers_agree_with_transformers(bundle, fp32_models):
             theirs.vision_model_output.last_hidden_state[:, mask.ravel()]
         )
     square = np.array(picture.resize((224, 224), Image.Resampling.BILINEAR))
-    ours = fp32_models.viewer.run(
+    ours = fp32_models.viewer.engine.run(
         {"pictures": square[None], "boxes_xyxy": np.float32([[[0.5, 0, 11 / 14, 1]] * 20])}
     )
 
@@ -46,7 +46,7 @@ def test_views_tile_the_video_and_never_cross_a_cut(bikes, bikes_regions):
     covers_s = []
     for chunk in chunks:
         regions, done = bikes_regions[done : done + len(chunk.times_s)], done + len(chunk.times_s)
-        covers_s += view_batch(chunk, regions, sampling).covers_s.tolist()
+        covers_s += view_batch(chunk, regions, sampling, 224).covers_s.tolist()
     starts_s, ends_s = np.transpose(covers_s)
     assert (starts_s[0], ends_s[-1], starts_s[1:].tolist()) == (0, 10, ends_s[:-1].tolist())
     assert {30, 76, 137, 187} <= set(np.rint(25 * starts_s))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grounding.errors import GroundingError
-from grounding.extractors.owlvit.logits import with_gain_and_bias, with_shift_and_scale
+from grounding.extractors.logits import with_gain_and_bias, with_shift_and_scale
 from grounding.index.entries import DamagedEntryError
 from grounding.index.segments import Segment, SegmentStore
 from grounding.index.store import RegionIndex

@@ -45,7 +45,7 @@ def test_a_pan_needs_a_third_of_its_frames_and_views_show_only_those(view_every_
     (chunk,), _ = sample(video, 144, 2, reuse=True)
     assert chunk.picture_of.tolist() == [round(frame / 3) for frame in range(16)]
     regions = random_regions(16)
-    batch = view_batch(chunk, regions, Sampling(144, 2, view_every_s=view_every_s))
+    batch = view_batch(chunk, regions, Sampling(144, 2, view_every_s=view_every_s), 224)
     assert set(batch.times_s) <= set(regions.times_s[::3])
     edges_s = np.append(batch.covers_s[:, 0], batch.covers_s[-1, 1])
     np.testing.assert_array_equal(edges_s[1:], batch.covers_s[:, 1])

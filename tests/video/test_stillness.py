@@ -1,6 +1,6 @@
 import numpy as np
 
-from grounding.extractors.owlvit.detection import detect
+from grounding.extractors.detection import detect
 from grounding.video.stillness import changed
 from tests.footage import real_frames, sample, write_video
 

@@ -1,4 +1,4 @@
-"""Which detector this release has."""
+"""The default detector."""
 
 from grounding.extractors.identity import ModelIdentity
 
@@ -7,4 +7,3 @@ DETECTOR = ModelIdentity(
     revision="cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     version=1,
 )
-EMBEDDING = 512

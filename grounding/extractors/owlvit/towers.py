@@ -1,22 +1,21 @@
-"""OWL-ViT B/32's two towers in plain PyTorch, shaped for export.
+"""The two towers of OWL-ViT and OWLv2 in plain PyTorch, shaped for export.
 
-The image tower takes any grid of patches up to 24 by 24, by cropping the position embeddings from
-the top left; interpolating them instead costs far more accuracy. The modules are named as the
-published weights are.
+The image tower takes any grid of patches up to its own, by cropping the position embeddings from
+the top left; interpolating them, as transformers does, costs far more accuracy. The modules are
+named as the published weights are.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from grounding.extractors.choosing import Candidates
 from grounding.extractors.layers import EncoderLayer, TowerShape, unit_length
-from grounding.video.values import MAX_SIDE_PATCHES, PATCH_PX
+from grounding.video.values import MAX_SIDE_PATCHES, MIN_SIDE_PATCHES, PATCH_PX
 
-GRID = MAX_SIDE_PATCHES
-CANVAS_PX = PATCH_PX * GRID
+_FRAME_PX = PATCH_PX * MAX_SIDE_PATCHES  # the largest frame, which fills the model's own picture
 TEXT_TOKENS = 16
 _MEAN = (0.48145466, 0.4578275, 0.40821073)
 _STD = (0.26862954, 0.26130258, 0.27577711)
@@ -26,26 +25,24 @@ IMAGE_SHAPE = TowerShape(width=768, heads=12)
 TEXT_SHAPE = TowerShape(width=512, heads=8)
 
 
-class Candidates(NamedTuple):
-    """One candidate region for each of P patches."""
-
-    boxes_xyxy_px: Tensor  # [B, P, 4]
-    embeddings: Tensor  # [B, P, D], unit length
-    shift: Tensor  # [B, P]
-    scale: Tensor  # [B, P]
-
-
 class ImageTower(nn.Module):
     mean: Tensor
     std: Tensor
     box_bias: Tensor
 
-    def __init__(self, shape: TowerShape = IMAGE_SHAPE) -> None:
+    def __init__(
+        self,
+        shape: TowerShape = IMAGE_SHAPE,
+        *,
+        patch_px: int = PATCH_PX,
+        grid: int = MAX_SIDE_PATCHES,
+    ) -> None:
         super().__init__()
-        width = shape.width
-        self.patch_embedding = nn.Conv2d(3, width, PATCH_PX, PATCH_PX, bias=False)
+        width, self._patch_px, self.grid = shape.width, patch_px, grid
+        self.fewest_patches = self._patches(MIN_SIDE_PATCHES * PATCH_PX) ** 2
+        self.patch_embedding = nn.Conv2d(3, width, patch_px, patch_px, bias=False)
         self.class_embedding = nn.Parameter(torch.zeros(width))
-        self.position_embedding = nn.Embedding(GRID * GRID + 1, width)
+        self.position_embedding = nn.Embedding(grid * grid + 1, width)
         self.pre_layernorm, self.post_layernorm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.layers = _encoder(shape)
         self.layer_norm = nn.LayerNorm(width)
@@ -61,14 +58,22 @@ class ImageTower(nn.Module):
         )
         for name, values in (("mean", _MEAN), ("std", _STD)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
-        self.register_buffer("box_bias", _box_bias(), persistent=False)
+        self.register_buffer("box_bias", _box_bias(grid), persistent=False)
 
     def forward(self, pixels: Tensor) -> Candidates:
         """`pixels` is [B, 3, H, W] from 0 to 255, with H and W multiples of 32."""
+        canvas_px: Tensor | int = _FRAME_PX
+        if (self._patch_px, self.grid) != (PATCH_PX, MAX_SIDE_PATCHES):
+            height, width = pixels.shape[2:]
+            down, across = self._patches(height), self._patches(width)
+            size_px = down * self._patch_px, across * self._patch_px
+            pixels = functional.interpolate(pixels, size_px, mode="bilinear")
+            unit = pixels.new_ones(1)
+            canvas_px = self.grid * torch.cat([unit * width / across, unit * height / down] * 2)
         patches = self.patch_embedding((pixels - self.mean) / self.std)
         batch, rows, columns = patches.shape[0], patches.shape[2], patches.shape[3]
         positions = self.position_embedding.weight
-        grid = positions[1:].view(GRID, GRID, -1)[:rows, :columns].flatten(0, 1)
+        grid = positions[1:].view(self.grid, self.grid, -1)[:rows, :columns].flatten(0, 1)
         summary = (self.class_embedding + positions[0]).expand(batch, 1, -1)
         tokens = torch.cat([summary, patches.flatten(2).transpose(1, 2) + grid], 1)
         tokens = self.pre_layernorm(tokens)
@@ -80,7 +85,7 @@ class ImageTower(nn.Module):
         hidden = functional.gelu(self.box_head["dense0"](features))
         hidden = functional.gelu(self.box_head["dense1"](hidden))
         bias = self.box_bias[:rows, :columns].flatten(0, 1)
-        boxes = torch.sigmoid(self.box_head["dense2"](hidden) + bias) * CANVAS_PX
+        boxes = torch.sigmoid(self.box_head["dense2"](hidden) + bias) * canvas_px
         centre, half = boxes[..., :2], boxes[..., 2:] / 2
         return Candidates(
             torch.cat([centre - half, centre + half], -1),
@@ -88,6 +93,12 @@ class ImageTower(nn.Module):
             self.class_head["logit_shift"](features)[..., 0],
             functional.elu(self.class_head["logit_scale"](features))[..., 0] + 1,
         )
+
+    def _patches(self, side_px: int) -> int:
+        """Along a frame's side. A coarse grid is used whole, or it would give too few regions."""
+        if self.grid < MAX_SIDE_PATCHES:
+            return self.grid
+        return (side_px * self.grid + _FRAME_PX - 1) // _FRAME_PX
 
 
 class TextTower(nn.Module):
@@ -114,11 +125,11 @@ class TextTower(nn.Module):
         return unit_length(self.text_projection(self.final_layer_norm(last)))
 
 
-def load_towers(published: Mapping[str, Tensor]) -> tuple[ImageTower, TextTower]:
-    image, text = ImageTower(), TextTower()
+def load_towers(image: ImageTower, text: TextTower, published: Mapping[str, Tensor]) -> None:
     for tower, own, other in ((image, "vision", "text"), (text, "text", "vision")):
         renamed = {
             name.removeprefix("owlvit.")
+            .removeprefix("owlv2.")
             .removeprefix(f"{own}_model.")
             .removeprefix("embeddings.")
             .removeprefix("encoder."): value
@@ -126,7 +137,7 @@ def load_towers(published: Mapping[str, Tensor]) -> tuple[ImageTower, TextTower]
             if f"{other}_model" not in name
         }
         tower.load_state_dict({name: renamed[name] for name in tower.state_dict()}, assign=True)
-    return image.eval(), text.eval()
+        tower.eval()
 
 
 def _encoder(shape: TowerShape) -> nn.ModuleList:
@@ -137,10 +148,10 @@ def _quick_gelu(values: Tensor) -> Tensor:
     return values * torch.sigmoid(1.702 * values)
 
 
-def _box_bias() -> Tensor:
-    """Each patch's box starts at the patch's own place and size. [24, 24, 4], as logits."""
-    steps = torch.arange(1, GRID + 1) / GRID
+def _box_bias(grid: int) -> Tensor:
+    """Each patch's box starts at the patch's own place and size. [grid, grid, 4], as logits."""
+    steps = torch.arange(1, grid + 1) / grid
     x, y = torch.meshgrid(steps, steps, indexing="xy")
-    side = torch.full_like(x, 1 / GRID)
+    side = torch.full_like(x, 1 / grid)
     boxes = torch.stack([x, y, side, side], -1)
     return torch.log(boxes + 1e-4) - torch.log1p(1e-4 - boxes)

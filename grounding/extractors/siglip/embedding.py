@@ -1,6 +1,7 @@
 """The embed stage, and the text encoder that matches it, on any engine."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,16 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from grounding.engines.base import Arrays, Engine
-from grounding.extractors.siglip.identity import TOKENS
 from grounding.extractors.siglip.pictures import ViewBatch
 from grounding.regions import Views, quantise
 
 SENTENCE_TEXTS = 8  # in one call
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    engine: Engine
+    side_px: int  # of the square pictures that it takes
 
 
 def view_inputs(batch: ViewBatch) -> Arrays:
@@ -34,7 +40,7 @@ def embed(engine: Engine, batch: ViewBatch) -> Views:
 class ViewTextEncoder:
     def __init__(self, engine: Engine, tokenizer: Path, token_table: Path) -> None:
         self._engine, self._tokenizer = engine, Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.enable_truncation(TOKENS)  # its file already says to pad to that
+        self._tokenizer.enable_truncation(self._tokenizer.padding["length"])
         self._table = np.load(token_table, mmap_mode="r")  # only the rows in use are ever read
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""Which view model this release has, and the published constants that go with it."""
+"""The default view model, and the published constants that go with it."""
 
 from grounding.extractors.identity import ModelIdentity
 from grounding.regions import LogitScale

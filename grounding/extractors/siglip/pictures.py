@@ -1,4 +1,4 @@
-"""Which frames of a chunk are viewed, and which crops of them: SigLIP 2's input."""
+"""Which frames of a chunk are viewed, and which crops of them: the view model's input."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from grounding.extractors.siglip.identity import VIEW_PX
 from grounding.geometry import Floats, area, centre, share_inside, size
 from grounding.regions import Regions
 from grounding.video.tiles import tile_boxes
@@ -23,7 +22,7 @@ _LEAST_CROP = 0.15  # of the picture's height
 class ViewBatch:
     """M pictures, which give the V views of a chunk."""
 
-    pictures: NDArray[np.uint8]  # [M, 224, 224, 3]
+    pictures: NDArray[np.uint8]  # [M, S, S, 3]
     picture_boxes: NDArray[np.float32]  # [M, K, 4]: the frame's regions, 0 to 1 of that picture
     frame_rows: NDArray[np.int64]  # [V]: the picture that is each view's whole frame
     region_rows: NDArray[np.int64]  # [V, K]: the picture that each region is best seen in
@@ -31,7 +30,7 @@ class ViewBatch:
     covers_s: NDArray[np.float64]  # [V, 2]
 
 
-def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling) -> ViewBatch:
+def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling, side_px: int) -> ViewBatch:
     seen = np.setdiff1d(np.arange(len(regions)), [carried.frame for carried in chunk.carried])
     # A run that has no picture of its own joins the one before it.
     runs = [r for r in _runs(regions, sampling.view_every_s) if np.isin(r, seen).any()]
@@ -48,11 +47,11 @@ def view_batch(chunk: FrameChunk, regions: Regions, sampling: Sampling) -> ViewB
             continue
         own, whole = regions.boxes_xyxy[frame], len(pictures)
         rows[number] = whole, np.full(len(own), whole)
-        pictures.append(_square(chunk, number, np.array([0.0, 0, 1, 1])))
+        pictures.append(_square(chunk, number, np.array([0.0, 0, 1, 1]), side_px))
         boxes.append(own)
         for crop, inside in _crops(regions, frame, sampling.crops):
             rows[number][1][inside] = len(pictures)
-            pictures.append(_square(chunk, number, crop))
+            pictures.append(_square(chunk, number, crop, side_px))
             boxes.append((own - np.tile(crop[:2], 2)) / np.tile(size(crop), 2))
     frame_rows, region_rows = zip(*(rows[n] for n in chunk.picture_of[frames]), strict=True)
     return ViewBatch(
@@ -89,7 +88,7 @@ def _crops(regions: Regions, frame: int, most: int) -> Iterator[tuple[Floats, ND
         waiting = waiting & ~inside
 
 
-def _square(chunk: FrameChunk, number: int, part: Floats) -> NDArray[np.uint8]:
+def _square(chunk: FrameChunk, number: int, part: Floats, side_px: int) -> NDArray[np.uint8]:
     """That part of a picture, from a tile if one holds all of it, since tiles are sharper."""
     pixels, (width, height) = chunk.pixels[number], chunk.size_px
     tiles = np.empty((0, 4)) if chunk.tiles is None else tile_boxes(chunk.tiles.shape[1])
@@ -99,4 +98,4 @@ def _square(chunk: FrameChunk, number: int, part: Floats) -> NDArray[np.uint8]:
         part = (part - np.tile(tiles[tile, :2], 2)) / np.tile(size(tiles[tile]), 2)
     x1, y1, x2, y2 = (np.clip(part, 0, 1) * [width, height, width, height]).tolist()
     picture = Image.fromarray(pixels[:height, :width])
-    return np.asarray(picture.resize((VIEW_PX,) * 2, Image.Resampling.BILINEAR, (x1, y1, x2, y2)))
+    return np.asarray(picture.resize((side_px,) * 2, Image.Resampling.BILINEAR, (x1, y1, x2, y2)))

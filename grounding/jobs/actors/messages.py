@@ -31,6 +31,7 @@ class ActorSettings:
     """The same for every video of a job."""
 
     sampling: Sampling
+    view_px: int
     decoder: Decoder
     segment_s: float
     limits: TubeLimits

@@ -61,7 +61,7 @@ class ModelActor(Actor):
         self._models = models = self._load(bundle)
         engines: dict[GraphName, Engine] = {
             "detector": models.detector,
-            "views": models.viewer,
+            "views": models.viewer.engine,
         }
         self._engines = {
             graph: Merged(

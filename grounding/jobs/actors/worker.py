@@ -8,8 +8,8 @@ from typing import IO
 
 from grounding.choices import Decoder
 from grounding.errors import VideoError
+from grounding.extractors.detection import detect
 from grounding.extractors.extraction import extract
-from grounding.extractors.owlvit.detection import detect
 from grounding.extractors.siglip.embedding import embed
 from grounding.index.cataloguing import listing_of
 from grounding.index.indexer import VideoIndexer
@@ -124,7 +124,8 @@ class VideoWorker:
         viewer = RemoteEngine(self._stages.model, "views")
         detect_stage = stored or partial(parallel_map, self._detect, threads=_IN_FLIGHT)
         embed_stage = partial(parallel_map, partial(embed, viewer), threads=_IN_FLIGHT)
-        for regions in extract(chunks, self._settings.sampling, detect_stage, embed_stage):
+        sampling, view_px = self._settings.sampling, self._settings.view_px
+        for regions in extract(chunks, sampling, detect_stage, embed_stage, view_px):
             covers_s = regions.covers_s
             self._progress.looked_s += float((covers_s[:, 1] - covers_s[:, 0]).sum())
             yield regions

@@ -1,13 +1,12 @@
 """Making a bundle. It appears at its destination only once it has passed the parity gate."""
 
-import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from grounding.bundles.int8 import quantise_towers
 from grounding.bundles.loading import graph_opener
@@ -15,9 +14,7 @@ from grounding.bundles.manifest import (
     CHECKPOINT,
     MANIFEST,
     REFERENCE,
-    TOKEN_TABLE,
     TOKENIZER,
-    VIEW_TOKENIZER,
     Bundle,
     GraphName,
     GraphParity,
@@ -37,16 +34,15 @@ from grounding.bundles.shapes import SIZES, Size, axes_of, shape_ranges
 from grounding.bundles.weights import set_weights_apart
 from grounding.choices import EngineName, Preset
 from grounding.engines.availability import engine_problem
-from grounding.engines.base import Arrays, Engine
+from grounding.engines.base import Arrays, Engine, ShapeRange
+from grounding.engines.batching import Batched
 from grounding.engines.pytorch import Torch
 from grounding.errors import GroundingError, InputError
-from grounding.extractors.owlvit.detection import detect, detector_inputs
-from grounding.extractors.owlvit.identity import DETECTOR, EMBEDDING
-from grounding.extractors.owlvit.pretrained import load_owlvit
+from grounding.extractors.detection import detect, detector_inputs
+from grounding.extractors.families import load_detector, load_view_model
 from grounding.extractors.siglip.embedding import view_inputs
-from grounding.extractors.siglip.identity import VIEW_MODEL
 from grounding.extractors.siglip.pictures import view_batch
-from grounding.extractors.siglip.pretrained import load_siglip
+from grounding.io.excerpts import excerpt
 from grounding.io.files import sha256_of
 from grounding.io.storage import Location
 from grounding.stgrn.checkpoint import load_checkpoint
@@ -54,13 +50,15 @@ from grounding.stgrn.network.graphs import RelationLabeller
 from grounding.training.export import parity, quantising
 from grounding.training.export.destination import require_bundle_or_nothing, write_bundle
 from grounding.training.export.graphs import export_graph
+from grounding.training.export.own_models import OwnModels
 from grounding.video.presets import SAMPLINGS
 from grounding.video.samples import CLIPS, sample_clip
 from grounding.video.values import Sampling
 
 StepCallback = Callable[[str], None]  # told what is about to be done; see `steps_of`
 _CHECKED_BATCH = 2  # PyTorch is slow on a CPU. A GPU checks its largest batch when it starts.
-_LARGE_GRAPHS: tuple[GraphName, ...] = ("detector", "text", "views", "sentences")
+_DETECTOR_GRAPHS: tuple[GraphName, ...] = ("detector", "text")
+_VIEW_GRAPHS: tuple[GraphName, ...] = ("views", "sentences")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +69,18 @@ class CheckData:
     sentences: Sequence[str] = ()
 
 
-def steps_of(donor: Bundle | None) -> int:
-    """Loading, writing and checking each graph, and checking the tubes."""
-    return 6 if donor else 14
+def steps_of(recipe: Recipe, donor: Bundle | None) -> int:
+    """At most: loading, writing and checking each graph, and checking the tubes."""
+    return 14 - 2 * len(_donated(recipe, donor))
+
+
+def _donated(recipe: Recipe, donor: Bundle | None) -> tuple[GraphName, ...]:
+    """The graphs of the recipe's models that the donor has."""
+    if donor is None:
+        return ()
+    same_detector = recipe.detector == donor.manifest.detector.name
+    same_views = recipe.views == donor.manifest.view_model.name
+    return _DETECTOR_GRAPHS * same_detector + _VIEW_GRAPHS * same_views
 
 
 def export_bundle(
@@ -86,8 +93,8 @@ def export_bundle(
 ) -> Bundle:
     """An earlier bundle at `destination` is replaced; anything else there is refused.
 
-    `donor` is a bundle of the same recipe and code. Its pretrained graphs, which have passed the
-    gate, are copied, and only STGRN's are exported.
+    `donor` is a bundle of the same code and recipe, but perhaps of other models. The graphs of a
+    model that both have are copied from it, since they have passed the gate.
     """
     require_bundle_or_nothing(Location.parse(destination))
     if recipe.precision == "int8-static" and not check_data.videos:
@@ -105,58 +112,61 @@ class Exporter:
         report: StepCallback,
         donor: Bundle | None = None,
     ) -> None:
-        self._donor = donor
         self._checkpoint, self._recipe, self._report = checkpoint, recipe, report
+        self._donor, self._donated = donor, _donated(recipe, donor)
         model = load_checkpoint(checkpoint)
         self._config = model.config
-        if model.config.appearance not in (0, EMBEDDING):
-            raise InputError(
-                f"{checkpoint} was trained on another detector's regions "
-                f"({model.config.appearance} "
-                f"features, not {EMBEDDING}), so it cannot be bundled with {DETECTOR.name}."
-            )
         self._sentences = check_data.sentences or parity.SENTENCES
         self._videos = check_data.videos or [Location.parse(sample_clip(name)) for name in CLIPS]
         usual = SAMPLINGS[Preset.BALANCED]
         self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
         self._clips = parity.read_excerpts(self._videos, self._sampling, recipe.check_frames)
-        self._modules: dict[GraphName, torch.nn.Module] = {}
-        if donor:
-            report("Taking OWL-ViT and SigLIP 2 from the default bundle")
-        else:
-            report("Loading OWL-ViT and SigLIP 2 (a 2.1 GB download the first time)")
-            self._owlvit, self._siglip = load_owlvit(regions=recipe.regions), load_siglip()
-            self._modules = {
-                "detector": self._owlvit.detector,
-                "text": self._owlvit.text,
-                "views": self._siglip.views,
-                "sentences": self._siglip.sentences,
-            }
+        report(f"Loading {recipe.detector} and {recipe.views} (a download the first time)")
+        self._own = OwnModels(
+            None
+            if "detector" in self._donated
+            else load_detector(recipe.detector, regions=recipe.regions),
+            None if "views" in self._donated else load_view_model(recipe.views),
+        )
+        self._described = self._own.described(donor)
+        if model.config.appearance not in (0, width := self._described["region_width"]):
+            raise InputError(
+                f"{checkpoint} was trained on another detector's regions "
+                f"({model.config.appearance} features, not {width}), so it cannot be bundled with "
+                f"{recipe.detector}. Name its own with --detector."
+            )
+        self._modules = self._own.modules()
         self._modules |= {"relations": RelationLabeller(model.relations), "stgrn": model}
 
     def write(self, folder: Path) -> Bundle:
         """The graphs, unchecked and with no manifest on disk yet."""
-        recipe, shapes = self._recipe, {}
+        recipe, described, shapes = self._recipe, self._described, {}
         for name, module in self._modules.items():
             self._report(f"Exporting the {name} graph")
-            axes = axes_of(name, self._config, recipe.regions)
-            shapes[name] = shape_ranges(axes, recipe.max_batch)
-            export_graph(name, module, self._config, recipe, folder / f"{name}.onnx")
+            shapes[name] = self._shapes(name, recipe.max_batch)
+            with _refusing(f"its {name} graph cannot be exported"):
+                file = folder / f"{name}.onnx"
+                export_graph(name, module, self._config, recipe, file, self._own.sizes)
         shutil.copyfile(self._checkpoint, folder / CHECKPOINT)
+        calibration_frames = self._quantise(folder)
+        # The other precisions pass for FP32, so that jobs and indexes move between CPUs and GPUs.
+        detector_file, views_file = (
+            sha256_of(folder / name) if recipe.precision == "int8-static" else ""
+            for name in ("detector.onnx", "views.onnx")
+        )
+        models = described["detector"], described["view_model"]
+        hashes = model_hashes(recipe.regions, models, (detector_file, views_file))
+        for name in self._own.modules():
+            set_weights_apart(folder / f"{name}.onnx")
         if donor := self._donor:
-            for file in donor.manifest.files.keys() - {REFERENCE, *os.listdir(folder)}:
-                shutil.copyfile(donor.folder / file, folder / file)
-            shapes, calibration_frames = donor.manifest.shapes | shapes, 0
-            detector_hash, views_hash = donor.manifest.detector_hash, donor.manifest.views_hash
-        else:
-            calibration_frames = self._quantise(folder)
-            detector_hash, views_hash = self._finish_pretrained(folder)
+            prefixes = (*self._donated, *[TOKENIZER] * ("text" in self._donated))
+            for file_name in (name for name in donor.manifest.files if name.startswith(prefixes)):
+                shutil.copyfile(donor.folder / file_name, folder / file_name)
+            shapes = {name: donor.manifest.shapes[name] for name in self._donated} | shapes
         manifest = Manifest(
-            hash=hash_of(detector_hash, views_hash, sha256_of(self._checkpoint)),
-            detector=DETECTOR,
-            detector_hash=detector_hash,
-            view_model=VIEW_MODEL,
-            views_hash=views_hash,
+            hash=hash_of(*hashes, sha256_of(self._checkpoint)),
+            detector_hash=hashes[0],
+            views_hash=hashes[1],
             regions=recipe.regions,
             precision=recipe.precision,
             max_patches=recipe.max_patches,
@@ -165,21 +175,26 @@ class Exporter:
             shapes=shapes,
             calibration_frames=calibration_frames,
             files={},
+            **described,
         )
-        return Bundle(folder, manifest)
+        self._own.write_texts(bundle := Bundle(folder, manifest))
+        return bundle
 
     def check(self, bundle: Bundle) -> Manifest:
         """Refuse the bundle, or complete it with its reference outputs and manifest."""
         on_gpu = self._recipe.precision == "fp16" and not engine_problem(EngineName.ONNX_CUDA)
         engine = EngineName.ONNX_CUDA if on_gpu else EngineName.ONNX_CPU
         open_graph = graph_opener(bundle, engine)
-        exported = {name: open_graph(name) for name in bundle.manifest.shapes}
+        with _refusing("a graph does not load"):
+            exported = {name: open_graph(name) for name in bundle.manifest.shapes}
         reference = exported | {name: Torch(module) for name, module in self._modules.items()}
         graphs, cases, tolerances = {}, {}, {}
         if donor := self._donor:
             assert donor.manifest.parity is not None
-            graphs, tolerances = dict(donor.manifest.parity.graphs), dict(donor.manifest.tolerances)
-            cases = {name: stored_reference(donor, name) for name in _LARGE_GRAPHS}
+            for name in self._donated:
+                graphs[name] = donor.manifest.parity.graphs[name]
+                tolerances[name] = donor.manifest.tolerances[name]
+                cases[name] = stored_reference(donor, name)
         for name in self._modules:
             self._report(f"Checking the {name} graph against PyTorch")
             compared = self._compare(name, exported[name], reference[name])
@@ -199,11 +214,13 @@ class Exporter:
         material = self._clips, self._sampling, self._sentences
         seen = parity.see(bundle, exported, *material)
         got = parity.best_tubes(bundle, exported, seen)
-        seen = seen if donor else parity.see(bundle, reference, *material)
+        seen = parity.see(bundle, reference, *material) if self._own.modules() else seen
         expected = parity.best_tubes(bundle, reference, seen)
         ious = parity.compare_tubes(expected, got)
         tube_iou = float(np.mean(ious))
-        if donor and donor.manifest.parity:  # its own figure has the pretrained graphs' errors
+        if (
+            donor and donor.manifest.parity and self._donated
+        ):  # its own figure has the pretrained graphs' errors
             tube_iou = min(tube_iou, donor.manifest.parity.tube_iou)
         if tube_iou < self._recipe.min_tube_iou:
             raise _refusal(
@@ -223,13 +240,13 @@ class Exporter:
         self, name: GraphName, exported: Engine, reference: Engine
     ) -> dict[Size, parity.Comparison]:
         recipe, compared = self._recipe, {}
-        axes = axes_of(name, self._config, recipe.regions)
-        shapes = shape_ranges(axes, min(recipe.max_batch, _CHECKED_BATCH))
+        shapes = self._shapes(name, min(recipe.max_batch, _CHECKED_BATCH))
         for size in SIZES:
             if size == "largest" and all(s.largest == s.usual for s in shapes.values()):
                 continue
-            inputs = parity.check_inputs(shapes, size, self._clips[0][0])
-            compared[size] = comparison = parity.compare_graph(exported, reference, inputs)
+            inputs = parity.check_inputs(shapes, size, self._clips[0][0], self._own.sizes)
+            with _refusing(f"its {name} graph does not run at the {size} shape"):
+                compared[size] = comparison = parity.compare_graph(exported, reference, inputs)
             if comparison.max_error > recipe.max_error:
                 raise _refusal(
                     f"its {name} graph differs from PyTorch by {comparison.max_error:.3g} at the "
@@ -244,42 +261,44 @@ class Exporter:
                 )
         return compared
 
-    def _finish_pretrained(self, folder: Path) -> tuple[str, str]:
-        """Returns the manifest's `detector_hash` and `views_hash`."""
-        self._owlvit.tokenizer.save(str(folder / TOKENIZER))
-        shutil.copyfile(self._siglip.tokenizer, folder / VIEW_TOKENIZER)
-        np.save(folder / TOKEN_TABLE, self._siglip.token_table.half().numpy())
-        # The other precisions pass for FP32, so that jobs and indexes move between CPUs and GPUs.
-        detector, views = (
-            sha256_of(folder / name) if self._recipe.precision == "int8-static" else ""
-            for name in ("detector.onnx", "views.onnx")
-        )
-        for name in _LARGE_GRAPHS:
-            set_weights_apart(folder / f"{name}.onnx")
-        return model_hashes(self._recipe.regions, detector, views)
+    def _shapes(self, name: GraphName, max_batch: int) -> dict[str, ShapeRange]:
+        detector = self._own.detector
+        is_single = name == "detector" and detector and not detector.takes_batches
+        axes = axes_of(name, self._config, self._recipe.regions, self._own.sizes)
+        return shape_ranges(axes, 1 if is_single else max_batch)
 
     def _quantise(self, folder: Path) -> int:
         """Returns the number of frames that the detector was calibrated on."""
-        detector, views = folder / "detector.onnx", folder / "views.onnx"
         if self._recipe.precision == "int8-dynamic":
             quantise_towers(folder)
         if self._recipe.precision != "int8-static":
             return 0
         clips = parity.read_excerpts(self._videos, self._sampling, self._recipe.calibration_frames)
-        frames, pictures, engine = [], [], Torch(self._owlvit.detector)
+        frames, pictures, engine = [], [], Batched(Torch(self._modules["detector"]), 1)
         for chunk in (chunk for clip in clips for chunk in clip):
             frames += _one_by_one(detector_inputs(chunk))
-            pictures += _one_by_one(
-                view_inputs(view_batch(chunk, detect(engine, chunk), self._sampling))
+            batch = view_batch(
+                chunk, detect(engine, chunk), self._sampling, self._own.sizes.view_px
             )
-        quantising.quantise_static(detector, detector, frames)
-        quantising.quantise_static(views, views, pictures)
+            pictures += _one_by_one(view_inputs(batch))
+        quantising.quantise_static(folder / "detector.onnx", frames)
+        quantising.quantise_static(folder / "views.onnx", pictures)
         return len(frames)
 
 
 def _one_by_one(batch: Arrays) -> list[Arrays]:
     rows = range(len(next(iter(batch.values()))))
     return [{name: values[row : row + 1] for name, values in batch.items()} for row in rows]
+
+
+@contextmanager
+def _refusing(reason: str) -> Iterator[None]:
+    try:
+        yield
+    except (GroundingError, OSError):
+        raise
+    except Exception as error:  # the exporter and each runtime have classes of their own
+        raise _refusal(f"{reason} ({excerpt(str(error), 300)})") from error
 
 
 def _refusal(reason: str) -> GroundingError:

@@ -9,7 +9,15 @@ import torch
 from grounding.bundles.manifest import GraphName
 from grounding.bundles.precision import in_half
 from grounding.bundles.recipe import Recipe
-from grounding.bundles.shapes import Axes, axes_of, seeded_inputs, shape_ranges
+from grounding.bundles.shapes import (
+    DEFAULT_SIZES,
+    Axes,
+    ModelSizes,
+    Size,
+    axes_of,
+    seeded_inputs,
+    shape_ranges,
+)
 from grounding.engines.base import Arrays
 from grounding.engines.pytorch import named_outputs
 from grounding.stgrn.config import ModelConfig
@@ -18,11 +26,17 @@ _OPSET = 17
 
 
 def export_graph(
-    name: GraphName, module: torch.nn.Module, config: ModelConfig, recipe: Recipe, file: Path
+    name: GraphName,
+    module: torch.nn.Module,
+    config: ModelConfig,
+    recipe: Recipe,
+    file: Path,
+    sizes: ModelSizes = DEFAULT_SIZES,
 ) -> None:
     """One of a bundle's graphs, in FP32 or FP16. INT8 is made from FP32 afterwards."""
-    axes = axes_of(name, config, recipe.regions)
-    example = seeded_inputs(shape_ranges(axes, 1), "smallest" if name == "detector" else "usual")
+    axes = axes_of(name, config, recipe.regions, sizes)
+    size: Size = "smallest" if name == "detector" else "usual"
+    example = seeded_inputs(shape_ranges(axes, 1), size, sizes)
     write_graph(in_half(module) if recipe.precision == "fp16" else module, axes, example, file)
 
 

@@ -9,11 +9,12 @@ from PIL import Image
 
 from grounding.bundles.manifest import Bundle, GraphName
 from grounding.bundles.reference import max_error, relative_errors
-from grounding.bundles.shapes import Size, seeded_inputs
+from grounding.bundles.shapes import ModelSizes, Size, seeded_inputs
 from grounding.bundles.texts import text_encoders
 from grounding.engines.base import Arrays, Engine, ShapeRange
 from grounding.errors import InputError, VideoError
 from grounding.extractors.extraction import extract_in_process
+from grounding.extractors.siglip.embedding import Viewer
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.query.path import answer_in_process
@@ -62,9 +63,11 @@ def read_excerpts(videos: Sequence[Location], sampling: Sampling, frames: int) -
     return clips
 
 
-def check_inputs(ranges: Mapping[str, ShapeRange], size: Size, pictures: FrameChunk) -> Arrays:
+def check_inputs(
+    ranges: Mapping[str, ShapeRange], size: Size, pictures: FrameChunk, sizes: ModelSizes
+) -> Arrays:
     """Seeded inputs, with real pictures: noise would say little of the errors on those."""
-    inputs = seeded_inputs(ranges, size)
+    inputs = seeded_inputs(ranges, size, sizes)
     for name in inputs.keys() & {"frames", "pictures"}:
         batch, height, width, _ = inputs[name].shape
         chosen = np.linspace(0, len(pictures.pixels) - 1, batch + 2).astype(int)[1:-1]
@@ -118,13 +121,11 @@ def see(
     sampling: Sampling,
     sentences: Sequence[str],
 ) -> Seen:
-    encoders = text_encoders(bundle, engines["text"], engines["sentences"])
+    encoders = text_encoders(bundle, engines)
+    viewer = Viewer(engines["views"], bundle.manifest.view_px)
     return Seen(
         encode_sentences([read_sentence(sentence) for sentence in sentences], encoders),
-        [
-            list(extract_in_process(c, sampling, engines["detector"], engines["views"]))
-            for c in clips
-        ],
+        [list(extract_in_process(c, sampling, engines["detector"], viewer)) for c in clips],
     )
 
 

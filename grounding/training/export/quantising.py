@@ -15,8 +15,10 @@ from grounding.engines.onnx_runtime import runtime
 _QUANTISED = re.compile(r"/layers\.\d+/(q_proj|k_proj|v_proj|out_proj|fc1)/MatMul$")
 
 
-def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> None:
+def quantise_static(file: Path, batches: Iterable[Arrays]) -> None:
     """Symmetric Q/DQ nodes, as TensorRT takes them, with ranges measured on `batches`."""
+    if not (nodes := _nodes(file)):  # a detector of fixed classes stays in FP32
+        return
     runtime()
     from onnxruntime import quantization
 
@@ -28,11 +30,11 @@ def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> No
 
     with _quiet():
         quantization.quantize_static(
-            source,
-            target,
+            file,
+            file,
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
-            nodes_to_quantize=_nodes(source),
+            nodes_to_quantize=nodes,
             op_types_to_quantize=["MatMul"],
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow the 16-bit sums of CPUs without VNNI
@@ -42,7 +44,7 @@ def quantise_static(source: Path, target: Path, batches: Iterable[Arrays]) -> No
                 "CalibMovingAverage": True,
             },
         )
-    onnx.checker.check_model(str(target))
+    onnx.checker.check_model(str(file))
 
 
 def _nodes(graph: Path) -> list[str]:

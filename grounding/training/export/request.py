@@ -22,7 +22,7 @@ from grounding.bundles.recipe import CPU_FP32, CPU_INT8, Recipe, read_recipe
 from grounding.choices import EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
-from grounding.extras import require_pytorch
+from grounding.extras import require_extra
 from grounding.io.files import sha256_of
 from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
@@ -39,6 +39,8 @@ class ExportRequest:
     videos: Sequence[str]
     sentences: Sequence[str]
     engine: EngineName
+    detector: str | None = None
+    views: str | None = None
 
 
 def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Location]:
@@ -47,6 +49,12 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
     recipe = read_recipe(request.recipe) if request.recipe else default_recipe(request.engine)
     if request.output and not request.recipe and request.engine is EngineName.AUTO:
         recipe = CPU_FP32 if recipe == CPU_INT8 else recipe  # a copy may go to a node with a GPU
+    models = {"detector": request.detector, "views": request.views}
+    recipe = recipe.model_copy(update={role: name for role, name in models.items() if name})
+    if recipe != recipe.with_default_models():
+        require_extra("models", "exporting other models")
+        if request.output is None:  # the cache would not notice a folder that has changed
+            raise InputError("a bundle of other models needs a place: give -o BUNDLE.")
     checkpoint = request.checkpoint or DEFAULT_CHECKPOINT
     if not checkpoint.is_file():
         raise InputError(
@@ -62,7 +70,9 @@ def run_export(request: ExportRequest, display: StepDisplay) -> tuple[Bundle, Lo
             "a bundle that is checked on your own material needs a place: give -o BUNDLE."
         )
     if has_material or not is_default:
-        require_pytorch("exporting with a checkpoint, recipe, videos or sentences of your own")
+        require_extra(
+            "train", "exporting with a checkpoint, recipe, videos or sentences of your own"
+        )
     if request.output is None:
         bundle = (
             cached_bundle(recipe, display)
@@ -115,8 +125,11 @@ def _export(
     from grounding.training.export.bundling import CheckData, export_bundle, steps_of  # PyTorch
 
     # A check on the user's own material is a check of every graph.
-    donor = None if videos or sentences else default_if_cached(recipe)
-    with display(steps_of(donor)) as report:
+    usual = recipe.with_default_models()
+    is_shared = recipe.detector == usual.detector or recipe.views == usual.views
+    has_donor = is_shared and usual in DEFAULT_RECIPES and not (videos or sentences)
+    donor = cached_bundle(usual, display) if has_donor else None
+    with display(steps_of(recipe, donor)) as report:
         return export_bundle(
             checkpoint, recipe, folder, CheckData(videos, sentences), report, donor
         )

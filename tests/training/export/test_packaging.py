@@ -17,8 +17,8 @@ from grounding.bundles.reference import max_error, relative_errors
 from grounding.bundles.shapes import axes_of, seeded_inputs, shape_ranges
 from grounding.engines.onnx_runtime import OnnxCpu
 from grounding.engines.pytorch import Torch
-from grounding.extractors.owlvit.pretrained import load_owlvit
-from grounding.extractors.siglip.pretrained import load_siglip
+from grounding.extractors.owlvit.pretrained import load_default as load_owlvit
+from grounding.extractors.siglip.pretrained import load_default as load_siglip
 from grounding.io.files import sha256_of
 from grounding.stgrn.checkpoint import load_checkpoint
 from grounding.stgrn.default import DEFAULT_CHECKPOINT
@@ -33,7 +33,7 @@ def module_of():
 
     def module_of(graph, regions):
         if graph in ("detector", "text"):
-            return getattr(owlvit(regions=regions), graph)
+            return getattr(owlvit(regions=regions), "text" if graph == "text" else "network")
         if graph in ("views", "sentences"):
             return getattr(siglip(), graph)
         return model if graph == "stgrn" else RelationLabeller(model.relations)

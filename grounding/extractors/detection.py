@@ -1,21 +1,17 @@
-"""The detect stage, and the text encoder that matches it, on any engine."""
+"""The detect stage, for any detector on any engine."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from grounding.engines.base import Arrays, Engine
 from grounding.extractors.carrying import carried_boxes
-from grounding.extractors.owlvit.logits import with_gain_and_bias
-from grounding.extractors.owlvit.tiles import REGION_OUTPUTS, merge_tiles
+from grounding.extractors.logits import with_gain_and_bias
+from grounding.extractors.tiles import REGION_OUTPUTS, merge_tiles
 from grounding.regions import EMBEDDING_LEVELS, VECTORS, Regions, quantise, unit_vectors
 from grounding.video.values import FrameChunk
 
-TEXT_BATCH = 64
 _OUTPUTS = (*REGION_OUTPUTS, "frame_features")
 _STEPS = {"kinds": 1 / 32, "colours": 1 / 128}  # to which these are rounded
 
@@ -55,18 +51,3 @@ def _rounded(found: Arrays) -> Arrays:
     numbers = {name: np.rint(found[name] / step) * step for name, step in _STEPS.items()}
     vectors = {name: unit_vectors(quantise(found[name], EMBEDDING_LEVELS)) for name in VECTORS}
     return found | numbers | vectors
-
-
-class PhraseEncoder:
-    def __init__(self, engine: Engine, tokenizer: Path) -> None:
-        self._engine, self._tokenizer = engine, Tokenizer.from_file(str(tokenizer))
-
-    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        # Texts of like length share a batch, since padding costs as much as words.
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        parts = []
-        for first in range(0, len(texts), TEXT_BATCH):
-            batch = [texts[index] for index in order[first : first + TEXT_BATCH]]
-            ids = np.array([e.ids for e in self._tokenizer.encode_batch(batch)], np.int64)
-            parts.append(self._engine.run({"token_ids": ids})["embeddings"])
-        return np.asarray(np.concatenate(parts)[np.argsort(order)], np.float32)

@@ -1,4 +1,4 @@
-"""OWL-ViT's logit is (product + shift) * scale. Its graph and its index entries have those two."""
+"""A detector's graph and its index entries give a logit as (product + shift) * scale."""
 
 from grounding.engines.base import Arrays
 

@@ -1,0 +1,1 @@
+"""A second look at the best hits, by a vision-language model."""
