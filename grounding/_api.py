@@ -141,7 +141,8 @@ def run_job(
     it runs in a child process with a private Ray. It logs to the "grounding" logger.
 
     Args:
-        sources: Files, folders, globs, or `s3://` or `gs://` URIs.
+        sources: Files, folders, globs, or `s3://` or `gs://` URIs. An empty list stands for
+            every video of the `index`.
         sentences: Asked of every video. Leave it out to give a file as `queries`.
         output: The folder or URI for the results. A job that was begun there resumes.
         **options: Any other key of a job spec, such as `index`, `corrections` or `top_k`.

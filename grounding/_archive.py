@@ -19,9 +19,10 @@ from grounding.query.learning.files import CorrectionFiles
 from grounding.query.limits import read_limits
 from grounding.query.queries import read_queries
 from grounding.query.searcher import Searcher, SentenceOrExample
+from grounding.query.verifying.settings import verifier_settings
 from grounding.results.hits import hit_of
 from grounding.results.notebook import show_hits_in_notebooks
-from grounding.results.schema import TUBES
+from grounding.results.saved import hits_table
 
 
 class Archive:
@@ -65,6 +66,10 @@ class Archive:
         threshold: float = 0.5,
         corrections: str | os.PathLike[str] | None = None,
         strict: bool = False,
+        verify: bool = False,
+        verifier: str | None = None,
+        verifier_model: str | None = None,
+        verify_limit: int | None = None,
     ) -> pa.Table:
         """The best hits of a sentence or an example. A notebook shows them as pictures.
 
@@ -80,9 +85,14 @@ class Archive:
             threshold: The score, from 0 to 1, that counts as found.
             corrections: A file of verdicts for this search, in place of the archive's own.
             strict: Refuse a sentence that has ignored or unknown words, in place of a warning.
+            verify: Have a vision-language model check the best hits. This reads their videos.
+            verifier: A hub id, a folder, or the URL of an OpenAI-compatible server.
+            verifier_model: Which of that server's models to ask.
+            verify_limit: How many hits to check. By default, 20.
 
         Returns:
-            A table with the columns of a job's `tubes`, best first. It holds only what was found.
+            What was found, best first. The table has the columns of a job's `tubes`, then
+            `start_at`, the time on the clock, and what other commands need to know of the video.
 
         Raises:
             InputError: An argument is wrong, or the model cannot be loaded.
@@ -99,10 +109,17 @@ class Archive:
         if files and sentence is None:
             raise InputError("corrections are verdicts on sentences, so they cannot go with like=.")
         files = files or self._corrections
-        found = self._searcher.search(query, filters=filters, corrections=files, **limits)
+        settings = verifier_settings(
+            verify, verifier and str(verifier), verifier_model, verify_limit
+        )
+        if settings and sentence is None:
+            raise InputError("a verifier checks sentences, so it cannot go with like=.")
+        found = self._searcher.search(
+            query, filters=filters, corrections=files, verifier=settings, **limits
+        ).tubes
         if files and sentence and not (verdicts := self._searcher.verdicts(files)).on(sentence):
             verdicts.note_unasked([sentence])
-        return pa.Table.from_pylist([hit_of(*tube) for tube in found], TUBES)
+        return hits_table(hit_of(*tube) for tube in found)
 
 
 def _files(corrections: str | os.PathLike[str] | None) -> CorrectionFiles:

@@ -30,3 +30,9 @@ class Keep(StrEnum):
 
 
 TRAINING_FREE = "training-free"
+
+
+class Grouping(StrEnum):
+    DAY = "day"
+    HOUR = "hour"
+    FOLDER = "folder"

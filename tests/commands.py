@@ -21,6 +21,7 @@ from tests.forked import can_fork, run_forked
 from tests.isolated import FLAG
 
 SENTENCES = ("a man in a suit", "who is riding the bicycle?")
+_ANSWER = "video_id query_id sentence rank score found start_s end_s boxes parts".split()
 needs_namespace = pytest.mark.skipif(
     not os.environ.get(FLAG), reason="runs only in a network namespace, under make"
 )
@@ -90,7 +91,7 @@ def answers(tubes):
     Those of earlier releases get empty parts.
     """
     table = tubes if hasattr(tubes, "to_pylist") else pq.read_table(tubes / "tubes")
-    table = table.drop_columns([n for n in ("video", "content_hash") if n in table.column_names])
+    table = table.drop_columns([n for n in table.column_names if n not in _ANSWER])
     return sorted(
         ({"parts": []} | row for row in table.to_pylist()),
         key=lambda r: (r["video_id"], r["query_id"], r["rank"]),

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from grounding.cli.exporting import Format, write_hits
+from grounding.cli.exporting import ExportContext, Format, write_hits
 from grounding.io.storage import Location
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import HitFilter, all_hits
 from grounding.results.schema import QueryTubes, finished_rows
+from grounding.results.verdicts import HitVerdicts
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.finding import VideoFile
 from grounding.video.values import VideoFacts
@@ -69,5 +70,5 @@ def export(job, form, output, video=None, sources=()):
     folder = OutputFolder.of_job(str(job / "out"))
     hits = all_hits(folder, HitFilter(video=video), None)
     name = output and (str(output) if output.suffix else f"{output}/")
-    write_hits(hits, Format(form), name, sources, folder)
+    write_hits(hits, Format(form), name, ExportContext({}, HitVerdicts(()), folder, sources))
     return output

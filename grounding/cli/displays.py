@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -75,6 +75,8 @@ def job_display() -> Iterator[Callable[["Progress"], None]]:
 def progress_words(progress: "Progress") -> str:
     if progress.texts:
         return f"embedding the sentences: {progress.texts[0]:,}/{progress.texts[1]:,} texts"
+    if progress.checks:
+        return f"verifying the best hits: {progress.checks[0]:,}/{progress.checks[1]:,}"
     words = [f"{progress.videos_done:,}/{progress.videos:,} videos"]
     if failed := progress.by_status.get("failed"):
         words.append(f"{failed:,} failed")
@@ -99,9 +101,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> No
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
-def print_hits(hits: Sequence[dict[str, Any]]) -> None:
+def print_hits(hits: Sequence[dict[str, Any]], new_since: datetime | None = None) -> None:
     from grounding.io.times import clock, wall_clock
-    from grounding.results.evidence import NOT_JUDGED, parts_of, unjudged
+    from grounding.results.evidence import NOT_JUDGED, answer_of, parts_of, unjudged
     from grounding.results.pictures import CORNERS, key_box
 
     rows = []
@@ -113,7 +115,24 @@ def print_hits(hits: Sequence[dict[str, Any]]) -> None:
             at = wall_clock(hit["start_at"]) if hit["start_at"] else ""
         verdict = hit["sentence"], "yes" if hit["found"] else "no", f"{hit['score']:.2f}"
         notes = [*hit["notes"], *(f"{text} {NOT_JUDGED}" for text in unjudged(parts_of(hit)))]
-        rows.append((*verdict, hit["video_id"], when, where, at, ", ".join(notes)))
-    headings = ("sentence", "found", "score", "video", "when", "box midway", "clock (UTC)", "notes")
+        notes += answer_of(hit) + ([f"marked {hit['verdict']}"] if hit.get("verdict") else [])
+        verified = "" if hit["verified"] is None else f"{hit['verified']:.2f}"
+        first_at = hit["found"] and hit["first_found_at"]
+        is_new = bool(new_since and first_at and datetime.fromisoformat(first_at) >= new_since)
+        rows.append(
+            (*verdict, hit["video_id"], when, where, at, verified, "new" * is_new, ", ".join(notes))
+        )
+    headings = (
+        "sentence",
+        "found",
+        "score",
+        "video",
+        "when",
+        "box midway",
+        "clock (UTC)",
+        "verified",
+        "new",
+        "notes",
+    )
     shown = [n for n in range(len(headings)) if n < 6 or any(row[n] for row in rows)]
     print_table([headings[n] for n in shown], [[row[n] for n in shown] for row in rows])

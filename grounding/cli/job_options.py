@@ -42,9 +42,7 @@ Exclude = Annotated[
     list[str] | None,
     Option(metavar="GLOB", help="Leave out these files or folders. May be repeated."),
 ]
-Prune = Annotated[
-    bool, Option("--prune", help="Drop the rows of videos that are gone from the archive.")
-]
+Prune = Annotated[bool, Option("--prune", help="Forget the videos that are gone from the archive.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Count and estimate; write nothing.")]
 MaxFailed = Annotated[
     float | None,
@@ -56,6 +54,20 @@ Address = Annotated[
 ]
 MetricsPort = Annotated[int | None, Option(metavar="N", help="Serve Prometheus metrics.")]
 MetricsHost = Annotated[str | None, Option(metavar="HOST", help="Default: 127.0.0.1.")]
+
+Verify = Annotated[
+    bool, Option("--verify", help="Have a vision-language model check the best hits.")
+]
+Verifier = Annotated[
+    str | None,
+    Option(metavar="URL_OR_HUB_ID", help="An OpenAI-compatible server, or a model to run here."),
+]
+VerifierModel = Annotated[
+    str | None, Option(metavar="NAME", help="Which of that server's models to ask.")
+]
+VerifyLimit = Annotated[
+    int | None, Option(metavar="N", help="How many of each sentence's hits to check. Default: 20.")
+]
 
 _NOT_IN_SPEC = ("job", "dry_run", "verbose", "log_json")
 

@@ -11,11 +11,13 @@ import typer
 
 from grounding import __version__
 from grounding.cli import (
+    clips,
     demo,
     doctor,
     evaluate,
     explain,
     export,
+    forget,
     index,
     jobs,
     render,
@@ -50,6 +52,8 @@ for command in (
     results.results,
     report.report,
     render.render,
+    clips.clips,
+    forget.forget,
     submit.submit,
     export.export,
     train.train,

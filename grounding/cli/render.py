@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from grounding.cli.results import Exact, MinScore, Sentence, Source, Video
+from grounding.cli.results import Exact, Hits, MinScore, Sentence, Source, Video
 from grounding.cli.terminal import Verbose, plain, start_logging
 from grounding.errors import GroundingError
 
 
 def render(
-    folder: Annotated[str, Argument(metavar="OUT")],
+    folder: Hits,
     sentence: Sentence = None,
     video: Video = None,
     exact: Exact = False,
@@ -28,19 +28,22 @@ def render(
     """Write the best hits as H.264 clips with their boxes drawn."""
     start_logging(verbose)
     from grounding.io.storage import Location
-    from grounding.results.folder import CLIPS, OutputFolder
+    from grounding.results.copies import record_export
+    from grounding.results.folder import CLIPS
     from grounding.results.hits import HitFilter, best_hits
     from grounding.results.locating import VideoLocator
     from grounding.results.rendering import render_hits
+    from grounding.results.saved import open_hits
 
-    job = OutputFolder.of_job(folder)
+    job = open_hits(folder)
     best = best_hits(job, HitFilter(sentence, video, min_score, exact), limit, with_spans=True)
-    destination = Location.parse(output) if output else job.location / CLIPS
+    destination = Location.parse(output) if output else job.home / CLIPS
     missed = 0
     for file in render_hits(best.hits, VideoLocator(job, source or []), destination, margin):
         missed += file is None
         if file:
             print(plain(str(file)))
+    record_export(destination, job.spec(), job)
     if not 0 < best.matching <= limit:
         print(f"{best.matching:,} hits match{'; --limit takes more' if best.hits else ''}.")
     if missed:

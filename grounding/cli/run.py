@@ -46,12 +46,23 @@ def run(
     ] = None,
     keep: Annotated[Keep | None, Option(help="Which rows to write. Default: all.")] = None,
     index: Annotated[
-        str | None, Option(metavar="FOLDER", help="Keep regions here, and reuse them.")
+        str | None,
+        Option(metavar="FOLDER", help="Keep and reuse regions. With no source: ask all of it."),
     ] = None,
     videos: options.Videos = None,
     limit: options.Limit = None,
     exclude: options.Exclude = None,
     prune: options.Prune = False,
+    update: Annotated[
+        bool, Option("--update", help="Take other sentences, verdicts or settings into the output.")
+    ] = False,
+    webhook: Annotated[
+        str | None, Option(metavar="URL", help="Post new hits here. Default: $GROUNDING_WEBHOOK.")
+    ] = None,
+    verify: options.Verify = False,
+    verifier: options.Verifier = None,
+    verifier_model: options.VerifierModel = None,
+    verify_limit: options.VerifyLimit = None,
     dry_run: options.DryRun = False,
     max_failed: options.MaxFailed = None,
     retry_failed: options.RetryFailed = False,
@@ -66,7 +77,7 @@ def run(
 ) -> None:
     """Ground sentences in videos, and write the answers as Parquet."""
     start_logging(verbose, log_json)
-    if not job and not (sources and output):
+    if not job and not ((sources or index) and output):
         raise InputError(
             'name the videos and an output folder: grounding run VIDEOS -q "a red car" -o OUT'
         )
@@ -101,7 +112,9 @@ def run_and_show(spec: "JobSpec") -> None:
         raise typer.Exit(stop.exit_status) from stop
     best = highlights(planner) if planner.queries else Highlights([], 0, [])
     if best.hits:
-        print_hits([hit if hit["found"] else hit | {"boxes": []} for hit in best.hits])
+        print_hits(
+            [hit if hit["found"] else hit | {"boxes": []} for hit in best.hits], best.new_since
+        )
     if best.sentences_left_out:
         print(f"and {best.sentences_left_out:,} more sentences")
     tally = tally_videos(planner.folder, failures=_FAILURES_SHOWN)
@@ -117,6 +130,8 @@ def run_and_show(spec: "JobSpec") -> None:
         f"\nVideos:   {summary.ok:,} ok, {summary.partial:,} partial, {summary.failed:,} failed "
         f"({summary.processed:,} in this run)" + f", {summary.gone:,} gone" * bool(summary.gone)
     )
+    if planner.queries:
+        print(f"Hits:     {summary.found_hits:,} found, {summary.new_hits:,} new")
     if unread := planner.listing.unread:
         print(plain(f"Unread:   {len(unread):,} folders, such as {next(iter(unread))}"))
     if notes := ", ".join(f"{count:,} {note}" for note, count in tally.by_note.most_common()):

@@ -43,6 +43,11 @@ def status(
                 now.indexed_s is not None
                 and f"{now.indexed_videos:,} videos ({duration(now.indexed_s)}) in the catalogue",
             ),
+            ("Size", now.indexed_bytes and f"{now.indexed_bytes / 1e6:,.1f} MB"),
+            (
+                "Hits",
+                now.found_hits is not None and f"{now.found_hits:,} found, {now.new_hits:,} new",
+            ),
             ("Unread", now.unread_folders and f"{now.unread_folders:,} folders"),
             ("Failures", ", ".join(f"{count:,} {code}" for code, count in now.failures.items())),
             ("Notes", ", ".join(f"{count:,} {note}" for note, count in now.notes.items())),

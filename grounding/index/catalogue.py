@@ -1,15 +1,15 @@
 """The index's catalogue: which videos it has, and what the first stage of a search needs of each.
 
-With it an index is searched without the videos. Its logs are only added to, so a search can read it
-while jobs write. Of the records of one path, the latest counts. Records are kept twice, since
-nothing else knows a video's id. Tracks can be made again from the entries; see `mending`.
+With it an index is searched without the videos. No file of its logs is ever changed, so a search
+can read it while jobs write. Of the records of one path, the latest counts. Records are kept twice,
+since nothing else knows a video's id. Tracks can be made again from the entries; see `mending`.
 """
 
 import hashlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -17,6 +17,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from grounding.index.claims import Claims
 from grounding.index.ids import Ids, Name, ids_as_first_shown
@@ -29,6 +30,8 @@ from grounding.video.content import is_same_content
 from grounding.video.values import Sampling, VideoFacts
 
 FOLDER = "catalogue-v1"
+_MERGING, _ERASING = "all", "erasing"  # what a claim on the logs is for
+_SUMMARY_HASH = 24  # of the last digits of a content hash, which start a summary's name
 _VIDEOS = pa.schema(
     [
         *((name, pa.string()) for name in ("address", "id", "content_hash", "entry_hash")),
@@ -171,14 +174,15 @@ class Catalogue:
             return []
         return sorted(info.path for files in damaged for info in files)
 
-    def forget(self, summaries: Iterable[str]) -> None:
+    def give_up(self, summaries: Iterable[str]) -> None:
         """Give up on those that are `unrecorded`, by a removal under the summary's own name."""
         self._write([{"address": name} for name in summaries])
 
     def tidy(self) -> None:
         """Give each copy of the records what it lacks, merge, and delete what is of no use."""
-        with self._merge_claims.holding([{"log": "all"}]) as others:
-            self._complete_copies()
+        with self._merge_claims.holding([{"log": _MERGING}]) as others:
+            if not others:
+                self._complete_copies()
             for log in (self.tracks, *self._logs):
                 log.clear_leftovers()
                 if not others:
@@ -187,6 +191,47 @@ class Catalogue:
                 self.scans.update()
         self._id_claims.clear_leftovers()
         self._merge_claims.clear_leftovers()
+
+    def ever_listed(self) -> list[tuple[CatalogueVideo, int]]:
+        """Every record of a video, with when it was written."""
+        return [(r.video, r.written_ns) for r in self._history.values() if r.video]
+
+    def erase(self, places: Collection[tuple[str, str]], contents: Collection[str]) -> None:
+        """Leave no trace of these addresses with these hashes, nor of the tracks of `contents`.
+
+        Those that are listed must have been removed first.
+        """
+        self.refresh()
+        videos = [video for video, _ in self.ever_listed()]
+        kept = {v.address for v in videos if (v.address, v.content_hash) not in places}
+        removals = {(address, None) for address, _ in places if address not in kept}
+        endings = pa.array([name[-_SUMMARY_HASH:] for name in contents], pa.string())
+
+        def among(keys: Container[object]) -> Callable[[pa.Table], pa.Array]:
+            def is_among(rows: pa.Table) -> pa.Array:
+                pairs = zip(
+                    rows["address"].to_pylist(), rows["content_hash"].to_pylist(), strict=True
+                )
+                return pa.array([pair in keys for pair in pairs], pa.bool_())
+
+            return is_among
+
+        with self._merge_claims.holding([{"log": _ERASING}]):
+            # A merge that began earlier would write the rows back.
+            while any(claim["log"] == _MERGING for claim in self._merge_claims.current()):
+                time.sleep(0.2)
+            self.tracks.remove_rows(
+                lambda rows: pc.is_in(
+                    pc.utf8_slice_codeunits(rows["summary"], 0, _SUMMARY_HASH), endings
+                )
+            )
+            for keys in (places, removals):  # in this order, so that no video is listed again
+                for log in self._logs:
+                    log.remove_rows(among(keys))
+            for log in (self.tracks, *self._logs):
+                log.clear_leftovers()
+            self.scans.update()
+        self._id_claims.clear_leftovers()
 
     def _complete_copies(self) -> None:
         copies = [{_key(row): row for row in _rows(log.read(set()))} for log in self._logs]
@@ -274,7 +319,7 @@ def catalogues_in(index: Location) -> list[Catalogue]:
 
 
 def summary_name(content_hash: str, sampling: Sampling) -> str:
-    return f"{content_hash[-24:]}{_short_hash(sampling)}"
+    return f"{content_hash[-_SUMMARY_HASH:]}{_short_hash(sampling)}"
 
 
 def entry_of(index: RegionIndex, video: CatalogueVideo) -> IndexEntry:

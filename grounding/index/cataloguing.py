@@ -122,7 +122,9 @@ class CatalogueWriter:
         self.drop_former_places()
         self._write(lambda: self._add_tracks(self.videos.values()))
         if prune:
-            self._write(lambda: self._catalogue.forget(self._catalogue.unrecorded(self._summaries)))
+            self._write(
+                lambda: self._catalogue.give_up(self._catalogue.unrecorded(self._summaries))
+            )
         try:
             self._catalogue.tidy()
         except OSError as error:  # nothing is lost by that

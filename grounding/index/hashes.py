@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
@@ -12,8 +12,11 @@ from pydantic import BaseModel
 from grounding.errors import GroundingError
 from grounding.index.entries import FORMAT_VERSION, Place, read_record, write_record
 from grounding.io.files import COARSEST_CLOCK_S
+from grounding.io.parallel import parallel_map
 from grounding.io.storage import FileVersion, Location
 from grounding.video.content import Content, content_hash
+
+_FOLDER = "hashes"
 
 
 class HashRecord(BaseModel):
@@ -47,6 +50,14 @@ class StoredHashes:
                 write_record(self._place(video), HashRecord(video=str(video), content=content))
         return content
 
+    def records(self) -> Iterator[HashRecord]:
+        root = self.index / _FOLDER
+        files = (root / part / name for part in root.names() for name in (root / part).names())
+        return filter(None, parallel_map(lambda file: read_record(file, HashRecord), files))
+
+    def delete(self, video: Location) -> None:
+        self._place(video).delete()
+
     def _place(self, video: Location) -> Place:
         name = hashlib.sha256(str(video).encode()).hexdigest()[:32]
-        return self.index / "hashes" / name[:2] / f"{name}.json"
+        return self.index / _FOLDER / name[:2] / f"{name}.json"

@@ -5,8 +5,9 @@ Merging writes a new file before it deletes the old ones, so readers must not mi
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,6 +65,18 @@ class ParquetLog:
             if len(tables) > 1:
                 self.add(pa.concat_tables(self._without_repeats(tables.values())))
                 self.delete(tables)
+
+    def remove_rows(self, is_unwanted: Callable[[pa.Table], Any]) -> None:
+        """It goes on until no file has any, since another writer may have copied some meanwhile."""
+        clean: set[FileInfo] = set()
+        while files := self.files() - clean:
+            for info in files:
+                table = self.read_file(info)
+                if table is not None and len(table.filter(unwanted := is_unwanted(table))):
+                    if len(rest := table.filter(pc.invert(unwanted))):
+                        self.add(rest)
+                    self.delete([info])
+                clean.add(info)
 
     def delete(self, files: Iterable[FileInfo]) -> None:
         for info in files:

@@ -173,6 +173,14 @@ class Location:
         with as_os_errors():
             (shutil.rmtree if self.is_local else self._bucket.delete_dir)(self.path)
 
+    def delete_if_empty(self) -> None:
+        """An object store, too, keeps a marker for a folder that has lost its last file."""
+        with suppress(OSError):
+            if self.is_local:
+                os.rmdir(self.path)
+            elif self.exists() and not self.names():
+                self.delete_folder()
+
     @property
     def _bucket(self) -> Any:
         if problem := self.name_problem:

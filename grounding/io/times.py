@@ -24,3 +24,7 @@ def clock(seconds: float) -> str:
 
 def wall_clock(start_at: str) -> str:
     return f"{datetime.fromisoformat(start_at):%Y-%m-%d %H:%M:%S}"
+
+
+def iso_time(at: datetime, unit: str = "microseconds") -> str:
+    return at.isoformat(timespec=unit).replace("+00:00", "Z")

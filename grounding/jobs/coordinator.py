@@ -155,7 +155,7 @@ class Coordinator:
             others = on_card or self._spec.decoder is not Decoder.NVDEC
             if (work := self._waiting.take(handed_back=not on_card, others=others)) is None:
                 continue
-            if self._catalogue:
+            if self._catalogue and not work.stored:
                 work = replace(work, listed_hash=self._catalogue.listed_hash(work.video))
             self._idle.remove(decoder)
             self._running[ticket := next(self._tickets)] = _Running(work, decoder, stages)
@@ -228,7 +228,7 @@ class Coordinator:
             self._metrics.index.labels("hit" if outcome.from_index else "miss").inc()
         if outcome.note:
             self._note(outcome.note)
-        if self._catalogue:
+        if self._catalogue and not work.stored:
             list_result(self._catalogue, outcome)
         self._finish(work.video, outcome.rows, was_decoded=outcome.decoder is not None)
 
@@ -291,7 +291,7 @@ class Coordinator:
             failure = Failure("lost_actor", failure.message.partition("\n")[0])
             self._drop_dead(running.stages)
         rows = self._retries.on_failure(video, failure, nodes, live_nodes(), work.span)
-        if failure.kind == "storage" and video.location.is_gone():
+        if failure.kind == "storage" and not work.stored and video.location.is_gone():
             self._note(f"{video.id} is gone from the archive, and gets no row")
             self._waiting.finish_video(video)
             self._tracker.forget(video)

@@ -18,6 +18,7 @@ from grounding.query.learning.verdicts import Verdicts, digest_of, read_verdicts
 from grounding.query.learning.videos import source_videos
 from grounding.query.models import ChosenModel, stored_index
 from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.video.finding import VideoFile
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,12 @@ def corrections_record(planner: Planner) -> dict[str, Any] | None:
     with tempfile.TemporaryDirectory() as scratch:
         index = stored_index(spec.model, spec.index or scratch, spec.preset)
         indexer = LocalIndexer(index, no_engines, spec.segment_s, keeps_hashes=False)
-        videos, sentences = source_videos(planner.listed, indexer), _sentences(planner)
+        videos, sentences = source_videos(_files(planner), indexer), _sentences(planner)
         return _record(read_verdicts(spec.corrections, videos, sentences), sentences)
+
+
+def _files(planner: Planner) -> list[VideoFile]:
+    return planner.listed if planner.spec.sources else []
 
 
 def _sentences(planner: Planner) -> list[str]:
@@ -91,7 +96,7 @@ def job_corrections(
 
     with tempfile.TemporaryDirectory() as scratch:
         index = model.index(spec.index or scratch, spec.preset)
-        videos = source_videos(planner.listed, LocalIndexer(index, engines, spec.segment_s))
+        videos = source_videos(_files(planner), LocalIndexer(index, engines, spec.segment_s))
         sentences = _sentences(planner)
         verdicts = read_verdicts(spec.corrections, videos, sentences)
         yield JobCorrections(verdicts, sentences, model, engines.cache_clear)

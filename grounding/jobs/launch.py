@@ -13,6 +13,7 @@ from grounding.jobs.job import Job, JobSummary
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.progress import Progress
 from grounding.query.models import choose_model
+from grounding.query.verifying.settings import require_usable
 
 JobDisplay = Callable[[], AbstractContextManager[Callable[[Progress], None]]]
 
@@ -25,6 +26,8 @@ def launch(planner: Planner, steps: StepDisplay, display: JobDisplay) -> JobSumm
         raise InputError(
             'decord is not installed. Run pip install ".[decord]", or use --decoder pyav.'
         )
+    if spec.verifying:
+        require_usable(spec.verifying)
     on_cpu = spec.pools.use_gpus is False
     if on_cpu and spec.engine in (EngineName.TENSORRT, EngineName.ONNX_CUDA):
         raise InputError(f"the {spec.engine} engine needs a GPU, and use_gpus is false.")

@@ -17,6 +17,7 @@ from prometheus_client import (
 from grounding.choices import Decoder
 from grounding.jobs.actors.messages import ActorReport
 from grounding.jobs.endpoint import serve
+from grounding.results.novelty import HitCounts
 from grounding.results.schema import STATUSES
 
 _SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
@@ -39,6 +40,14 @@ class Metrics:
         self.video_seconds = make(Counter, "video_seconds", "Seconds of video in the output")
         self.frames = make(Counter, "frames", "Sampled frames of the videos in the output")
         self.tubes = make(Counter, "tubes", "Tube rows in the output")
+        self.hits = make(
+            Gauge, "hits", "Rows that are found, as of the start or the end of the run"
+        )
+        self.new_hits = make(Gauge, "new_hits", "Those of them that this run found first")
+        self.finished_at = make(Gauge, "finished_timestamp_seconds", "When the run ended; else 0")
+        self.unposted = make(Gauge, "webhook_failed", "1 if the webhook has hits left to take")
+        self.checks = make(Counter, "checks", "Hits that went to the verifier", "result")
+        self.verifier_calls = make(Counter, "verifier_calls", "Calls that no stored answer spared")
         self.detected = make(Counter, "detected_frames", "Frames that the detector has looked at")
         self.decoded = make(
             Counter, "decoded_segments", "Segments and short videos decoded", "decoder"
@@ -52,7 +61,10 @@ class Metrics:
             Histogram, "batch_size", "Frames or sentences a call", "stage", buckets=_SIZES
         )
         self.queue_depth = make(
-            Gauge, "queue_depth", "Videos and segments to decode, chunks to detect", "stage"
+            Gauge,
+            "queue_depth",
+            "Videos and segments to decode, chunks to detect, hits to verify",
+            "stage",
         )
         self.actors = make(Gauge, "actors", "Actors that are ready", "stage", "node")
         self.busy_seconds = make(
@@ -71,6 +83,7 @@ class Metrics:
             (self._retries, _CAUSES.values()),
             (self.restarts, ROLES),
             (self.decoded, (Decoder.NVDEC, Decoder.PYAV)),
+            (self.checks, ("verified", "failed")),
             (self.index, ("hit", "miss")),
         ):
             for value in values:  # so that a rate exists before the first event
@@ -84,6 +97,10 @@ class Metrics:
         self.video_seconds.inc(row.get("duration_s") or 0)
         self.frames.inc(row.get("frames_sampled") or 0)
         self.tubes.inc(tubes)
+
+    def set_hits(self, counts: HitCounts) -> None:
+        self.hits.set(counts.found)
+        self.new_hits.set(counts.new)
 
     def take(self, report: ActorReport, role: str, node: str) -> None:
         for stage, seconds in report.timings:

@@ -24,6 +24,7 @@ class Progress:
     texts: tuple[int, int] | None = (
         None  # while sentences are embedded: texts done, and of how many
     )
+    checks: tuple[int, int] | None = None  # likewise while hits are verified
 
     @property
     def videos_done(self) -> int:

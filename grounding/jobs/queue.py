@@ -1,9 +1,10 @@
 """The work that is waiting: videos, and the segments of those that have been split."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from grounding.index.catalogue import CatalogueVideo
 from grounding.index.indexer import Split
 from grounding.jobs.actors.messages import Work
 from grounding.video.finding import VideoFile
@@ -21,12 +22,14 @@ class SplitVideo:
 class WorkQueue:
     """What is begun goes first, so that few videos are half done at any time."""
 
-    def __init__(self, videos: Sequence[VideoFile], sampling: Sampling) -> None:
+    def __init__(
+        self, videos: Sequence[VideoFile], sampling: Sampling, stored: Mapping[str, CatalogueVideo]
+    ) -> None:
         self.videos_left = len(videos)
         self.split: dict[str, SplitVideo] = {}  # by id, until the video has its rows
         self._sampling = sampling
         self._for_cpu, self._begun = deque[Work](), deque[Work]()
-        self._fresh = deque(map(Work, videos))
+        self._fresh = deque(Work(video, stored=stored.get(video.id)) for video in videos)
 
     def __len__(self) -> int:
         return len(self._for_cpu) + len(self._begun) + len(self._fresh)

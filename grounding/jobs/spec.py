@@ -1,5 +1,6 @@
 """What a job is asked to do: the keys of a job spec, which the flags of `run` override."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,12 +16,17 @@ from grounding.choices import Decoder, EngineName, Keep, Preset
 from grounding.errors import InputError
 from grounding.io.storage import printable
 from grounding.io.times import time_zone
+from grounding.io.web import is_web_address
 from grounding.io.yaml_files import StrictModel, read_yaml, validate
 from grounding.query.limits import Fraction, TopK
+from grounding.query.verifying.settings import VerifierSettings, verifier_settings
 from grounding.results.folder import INDEXING
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.video.path_times import compile_pattern
 from grounding.video.segments import SEGMENT_S
+
+WEBHOOK_VARIABLE = "GROUNDING_WEBHOOK"
+_OF_HITS = ("update", "webhook", "verify", "verifier", "verifier_model", "verify_limit")
 
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Printable = BeforeValidator(lambda value: printable(value) if isinstance(value, str) else value)
@@ -62,7 +68,7 @@ class PoolSettings(StrictModel):
 
 class JobSpec(StrictModel):
     format_version: Literal[1] = 1
-    sources: Annotated[list[_Path], _OneOrMany, Field(min_length=1)]
+    sources: Annotated[list[_Path], _OneOrMany] = Field(default_factory=list)
     output: _SomePath
     exclude: Annotated[list[_SomePath], _OneOrMany] = Field(default_factory=list)
     sentences: list[InlineQuery] = Field(default_factory=list)
@@ -84,6 +90,12 @@ class JobSpec(StrictModel):
     max_failed: Fraction = 0.0
     retry_failed: bool = False
     prune: bool = False
+    update: bool = False
+    webhook: str | None = Field(default=None, repr=False)
+    verify: bool = False
+    verifier: _SomePath | None = None
+    verifier_model: _SomePath | None = None
+    verify_limit: PositiveInt | None = None
     strict: bool = False
     address: str | None = None
     metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -117,6 +129,25 @@ class JobSpec(StrictModel):
             compile_pattern(pattern)
         return pattern
 
+    @field_validator("webhook", mode="before")
+    @classmethod
+    def _web_address(cls, url: Any) -> Any:
+        if url is not None and not (isinstance(url, str) and is_web_address(url)):
+            raise ValueError("must be a URL that starts with http:// or https://")
+        return url
+
+    @model_validator(mode="after")
+    def _has_videos(self) -> Self:
+        if not self.sources and (self.index_only or not self.index):
+            raise ValueError('"sources" is missing')
+        if not self.sources and (self.time_zone or self.time_pattern):
+            raise ValueError("recording times can be read again only from the sources")
+        return self
+
+    @property
+    def verifying(self) -> VerifierSettings | None:
+        return verifier_settings(self.verify, self.verifier, self.verifier_model, self.verify_limit)
+
     @property
     def limits(self) -> TubeLimits:
         return TubeLimits(None if self.top_k == "all" else self.top_k, self.threshold)
@@ -140,4 +171,7 @@ def make_spec(file: str | None, **overrides: Any) -> JobSpec:
             raise InputError("a job with index_only asks no sentences. Leave out one or the other.")
         values = {"output": f"{values['index']}/{INDEXING}"} | values
         values |= {"sentences": [], "queries": None, "corrections": None}
+        values = {key: value for key, value in values.items() if key not in _OF_HITS}
+    elif url := os.environ.get(WEBHOOK_VARIABLE):
+        values = {"webhook": url} | values
     return validate(JobSpec, values, file or "the job")

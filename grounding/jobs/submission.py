@@ -15,7 +15,7 @@ from grounding.io.storage import Location
 from grounding.io.tables import read_text
 from grounding.jobs.cluster import use_token
 from grounding.jobs.planning.assignment import queries_of
-from grounding.jobs.spec import JobSpec
+from grounding.jobs.spec import WEBHOOK_VARIABLE, JobSpec
 from grounding.query.ignored import check_ignored
 
 _ENTRYPOINT = "python -m grounding run --job job.json --address auto"
@@ -69,6 +69,11 @@ def _copied(file: Location, folder: Path) -> str:
 
 def submit(spec: JobSpec, address: str) -> str:
     """Queries, corrections and a list of videos travel with it. Other paths are the cluster's."""
+    if spec.webhook:
+        raise InputError(
+            "a webhook's address may hold a secret, and a submitted spec is stored on the cluster. "
+            f"Set {WEBHOOK_VARIABLE} on the cluster's head node, and not here."
+        )
     queries = queries_of(spec)
     check_ignored(queries, strict=spec.strict)  # the cluster checks its bundle
     values = spec.model_dump(mode="json", exclude_unset=True) | {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ class Filters:
     zone: tuple[float, float, float, float] | None = None  # x1, y1, x2, y2 from 0 to 1
     video_id: str | None = None  # this video alone
     takes_parts: bool = False  # one of `videos` may also be any part of an id, in any case
+    named: str | None = None  # a query's own video, which must match too
+    within_s: tuple[float, float] = (0.0, np.inf)  # a query's own part of each video
 
     @classmethod
     def of(
@@ -38,7 +40,7 @@ class Filters:
         zone: str | Sequence[float] | None = None,
     ) -> "Filters":
         """From what a user gave."""
-        first, last = _time("since", since), _time("until", until)
+        first, last = read_time("since", since), read_time("until", until)
         if first and last and last <= first:
             raise InputError(f"until ({until}) must come after since ({since}).")
         globs = (videos,) if isinstance(videos, str) else videos or ()
@@ -47,9 +49,13 @@ class Filters:
     def takes(self, video: CatalogueVideo) -> bool:
         if self.video_id is not None and video.id != self.video_id:
             return False
-        if not self.videos:
-            return True
-        name, address = composed(video.id), composed(video.address)
+        if self.named and not _named(self.named).takes(video):
+            return False
+        return not self.videos or self.takes_name(video.id, video.address)
+
+    def takes_name(self, video_id: str, place: str) -> bool:
+        """Does one of `videos` match?"""
+        name, address = composed(video_id), composed(place)
         if self.takes_parts and any(composed(v).casefold() in name.casefold() for v in self.videos):
             return True
         return any(_names_source(composed(glob), name, address) for glob in self.videos) or any(
@@ -59,14 +65,13 @@ class Filters:
     def range_s(self, video: CatalogueVideo) -> tuple[float, float] | None:
         """The part of the video that was recorded in time. None if that cannot be known."""
         if not (self.since or self.until):
-            return -np.inf, np.inf
+            return self.within_s
         if not video.facts.recorded_at:
             return None
         start = datetime.fromisoformat(video.facts.recorded_at)
-        return (
-            (self.since - start).total_seconds() if self.since else -np.inf,
-            (self.until - start).total_seconds() if self.until else np.inf,
-        )
+        first_s = (self.since - start).total_seconds() if self.since else -np.inf
+        last_s = (self.until - start).total_seconds() if self.until else np.inf
+        return max(first_s, self.within_s[0]), min(last_s, self.within_s[1])
 
     def takes_tube(self, video: CatalogueVideo, tube: Tube) -> bool:
         return bool(self.takes_boxes(video, tube.times_s, tube.boxes_xyxy).any())
@@ -90,7 +95,12 @@ class Filters:
 NO_FILTERS = Filters()
 
 
-def _time(name: str, given: When) -> datetime | None:
+@lru_cache(maxsize=1)
+def _named(name: str) -> Filters:
+    return Filters((name,))
+
+
+def read_time(name: str, given: When) -> datetime | None:
     """A day as `until` is included. A time with no zone is UTC, as `recorded_at` is."""
     if not given:
         return None

@@ -58,6 +58,8 @@ class FoundTube(NamedTuple):
 class Findings:
     tubes: list[FoundTube]  # best first
     is_complete: bool  # false if likely windows were left for want of time
+    has_more: bool = False  # the limit has left hits out
+    calls_left: int = 0  # that a verifier has still to make
 
 
 class _Candidate(NamedTuple):
@@ -76,10 +78,15 @@ class SearchState:
         judged: Mapping[str, JudgedHits],
         *,
         one_a_moment: bool,
+        least_score: float | None = None,
     ) -> None:
-        """`judged` is by content hash. `one_a_moment` gives only the best of hits at one time."""
+        """`judged` is by content hash. `one_a_moment` gives only the best of hits at one time.
+
+        With a `least_score`, it also gives the near misses that a job would have rows for.
+        """
+        self._least_score = limits.threshold if least_score is None else least_score
         self._retriever, self._query, self._limits = retriever, query, limits
-        self._judged, self._one_a_moment = judged, one_a_moment
+        self.judged, self._one_a_moment = judged, one_a_moment
         self._estimates: Floats = np.zeros(0, np.float32)
         self._grounded: dict[int, list[Tube]] = {}  # by window
         self._unreadable: set[int] = set()  # windows, which the next search tries again
@@ -95,8 +102,8 @@ class SearchState:
         # Right hits are there from the start, whatever the first stage thinks of their windows.
         candidates = {
             summary: list(self._candidates(summary, set(), filters))
-            for summary, copies in (retriever.copies.items() if self._judged else ())
-            if copies[0].content_hash in self._judged
+            for summary, copies in (retriever.copies.items() if self.judged else ())
+            if copies[0].content_hash in self.judged
         }
 
         def ground(windows: Iterable[int]) -> list[_Candidate]:
@@ -109,7 +116,7 @@ class SearchState:
         best, is_complete, budget = ground([]), True, _COST_A_HIT * max(limit, _LEAST_HITS)
         likeliest = retriever.likeliest(self._estimates, filters, budget // _WINDOW_COST + 1)
         for count, (window, estimate) in enumerate(likeliest.items()):
-            to_beat = best[-1].found.tube.score if len(best) == limit else self._limits.threshold
+            to_beat = best[-1].found.tube.score if len(best) == limit else self._least_score
             lead = estimate - _logit(to_beat)
             # Long windows soon use the budget up, but each hit must be allowed a window.
             if lead < -_MARGIN or (budget <= 0 and (lead < 0 or count >= limit)):
@@ -134,7 +141,7 @@ class SearchState:
         if near_s is not None:
             depths_s = [min(near_s - places[n].start_s, places[n].end_s - near_s) for n in windows]
             windows = [windows[int(np.argmax(depths_s))]]
-        judged = self._judged.get(video.content_hash, JudgedHits())
+        judged = self.judged.get(video.content_hash, JudgedHits())
         hits = self._answer(windows, judged).hits()
         if not self._unreadable.isdisjoint(windows):
             self._unreadable.clear()
@@ -150,7 +157,7 @@ class SearchState:
     def _candidates(self, summary: str, opened: set[int], filters: Filters) -> Iterator[_Candidate]:
         """A video's found hits, as a job would give them if it had only these windows."""
         copies, query = self._retriever.copies[summary], self._query
-        judged = self._judged.get(copies[0].content_hash, JudgedHits())
+        judged = self.judged.get(copies[0].content_hash, JudgedHits())
         answer = self._answer(opened, judged)
         hits, tubes = answer.hits(), answer.tubes()
         shown: set[tuple[str, int]] = set()  # a video with several paths gives each hit once
@@ -159,7 +166,7 @@ class SearchState:
             for rank, hit in enumerate(hits, 1):
                 may_repeat = hit.is_confirmed or not self._one_a_moment
                 is_repeat = not may_repeat and any(_during(hit, other) for other in given)
-                is_found = hit.score >= self._limits.threshold
+                is_found = hit.score >= self._least_score
                 if is_found and not is_repeat and filters.takes_tube(video, hit):
                     given.append(hit)
                     if (video.id, rank) in shown:

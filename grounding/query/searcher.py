@@ -4,7 +4,8 @@ import logging
 import threading
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache, partial
 from typing import Literal
@@ -18,7 +19,8 @@ from grounding.choices import EngineName
 from grounding.engines.base import Engine
 from grounding.errors import InputError
 from grounding.extractors.siglip.embedding import Viewer
-from grounding.index.catalogue import CatalogueVideo, catalogue_of, catalogues_in
+from grounding.index.catalogue import CatalogueVideo, catalogue_of, catalogues_in, entry_of
+from grounding.index.checks import StoredChecks
 from grounding.index.entries import DamagedEntryError
 from grounding.index.hashes import StoredHashes
 from grounding.io.excerpts import excerpt
@@ -32,11 +34,17 @@ from grounding.query.learning.learner import Learner
 from grounding.query.learning.verdicts import Notes, Verdict, Verdicts
 from grounding.query.learning.videos import IndexedVideo, catalogued
 from grounding.query.models import ChosenModel, choose_model, stored_index
-from grounding.query.queries import read_queries
+from grounding.query.queries import Query, read_queries
 from grounding.query.retrieval import Retriever
-from grounding.query.search import FoundTube, SearchState
+from grounding.query.search import Findings, FoundTube, SearchState
 from grounding.query.sentences import SentenceQuery
+from grounding.query.verifying.calls import Caller, Footage
+from grounding.query.verifying.questions import AnswerGrounder
+from grounding.query.verifying.searches import SearchVerifier, When
+from grounding.query.verifying.settings import VerifierSettings, require_usable
+from grounding.query.verifying.verifier import Candidate, Verifier, least_checked
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
+from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.stgrn.tubes.judged import JudgedHits
@@ -78,8 +86,9 @@ class Searcher:
         self._matcher: tuple[object, VideoMatcher[IndexedVideo]] | None = None
         self._learner = lru_cache(_REMEMBERED)(self._new_learner)
         self._state = lru_cache(_REMEMBERED)(self._new_state)
+        self.verifier = lru_cache(1)(self._new_verifier)
         if not self._catalogue.exists():
-            raise InputError(_why_empty(Location.parse(index)))
+            raise InputError(why_empty(Location.parse(index)))
 
     def warm_up(self) -> None:
         for encoder in (self._encoders.phrases, self._encoders.views):
@@ -145,29 +154,38 @@ class Searcher:
         threshold: float = 0.5,
         top_k: int | Literal["all"] | None = None,
         corrections: CorrectionFiles | None = None,
-    ) -> list[FoundTube]:
-        """Best first. A larger limit goes on from the work done for a smaller one.
+        verifier: VerifierSettings | None = None,
+        verify: When = "now",
+    ) -> Findings:
+        """A larger limit goes on from the work done for a smaller one.
 
         With no `top_k`, a video gives the best hit of each separate moment.
         """
         limits, one_a_moment = TubeLimits(None if top_k == "all" else top_k, threshold), not top_k
+        read = read_queries([query], None)[0] if verifier and isinstance(query, str) else None
+        least_score = least_checked(read.reading, threshold) if read else None
         with self._lock:
             if isinstance(query, Image.Image):
                 example = ExampleQuery.of_picture(query, *self._image_models)
                 state = SearchState(self._retriever, example, limits, {}, one_a_moment=one_a_moment)
             else:
                 verdicts = self._verdicts_on(query, corrections or self._corrections)
-                state = self._state(query, limits, one_a_moment, verdicts)
+                state = self._state(query, limits, one_a_moment, verdicts, least_score)
             # Only now: the vectors then fill the memory that loading the text models has freed.
             self._note_filters(filters)
-            findings = state.best(limit, filters)
+            # One more shows whether the limit cuts it short, and a verifier may drop all it sees.
+            findings = state.best(limit + 1 + (verifier.limit if verifier and read else 0), filters)
         self._note_gaps()
         if not findings.is_complete:
             log.warning(
                 "only the likeliest parts were searched, and others may hold better hits; a larger "
                 "limit searches more"
             )
-        return findings.tubes
+        if verifier and read:
+            candidate_of = partial(self._candidate, read, filters, state.judged)
+            checked = self.verifier(verifier).check(findings.tubes, candidate_of, threshold, verify)
+            findings = replace(findings, tubes=checked.tubes, calls_left=checked.calls_left)
+        return replace(findings, tubes=findings.tubes[:limit], has_more=len(findings.tubes) > limit)
 
     def hits_in(
         self, sentence: str, video: CatalogueVideo, limits: TubeLimits, near_s: float | None = None
@@ -178,6 +196,31 @@ class Searcher:
             state = self._state(sentence, limits, False, verdicts)
             self._retriever.refresh()
             return state.hits_in(video, near_s)
+
+    def _new_verifier(self, settings: VerifierSettings) -> SearchVerifier:
+        require_usable(settings)
+        assert isinstance(self._index.folder, Location)
+        answers = AnswerGrounder(lambda: (self._encoders, self._grounder))
+        checks, call = StoredChecks(self._index.folder), Caller(settings).call
+        return SearchVerifier(Verifier(settings, checks, call, answers), self._display)
+
+    def _candidate(
+        self, query: Query, filters: Filters, judged: Mapping[str, JudgedHits], found: FoundTube
+    ) -> Candidate:
+        video, place, modified_ns = found.video, Location.parse(found.video.address), None
+        with suppress(OSError):
+            known = StoredHashes(self._index.folder).known(place, place.version())
+            modified_ns = known.version.modified_ns if known and video.holds(known.hash) else None
+        start_s, end_s = filters.range_s(video) or WHOLE_VIDEO
+        return Candidate(
+            Footage(video.address, video.content_hash, modified_ns),
+            query.sentence,
+            query.reading,
+            found.tube,
+            partial(entry_of, self._index, video),
+            (max(start_s, 0.0), end_s),
+            judged.get(video.content_hash, JudgedHits()),
+        )
 
     def _video_matcher(self) -> VideoMatcher[IndexedVideo]:
         videos = self.videos()
@@ -202,15 +245,22 @@ class Searcher:
         return Learner(read.sentence, encoded, self._grounder)
 
     def _new_state(
-        self, query: str | Like, limits: TubeLimits, one_a_moment: bool, given: _SentenceVerdicts
+        self,
+        query: str | Like,
+        limits: TubeLimits,
+        one_a_moment: bool,
+        given: _SentenceVerdicts,
+        least_score: float | None = None,
     ) -> SearchState:
         state = partial(SearchState, self._retriever, one_a_moment=one_a_moment)
         if isinstance(query, Like):
             return state(self._example(query), limits, {})
         (read,) = read_queries([query], None)
         learnt = self._learner(query).learn(given.verdicts, given.notes)
-        sentence = SentenceQuery(read, learnt.sentence, self._grounder, limits)
-        return state(sentence, limits, learnt.judged)
+        sentence = SentenceQuery(
+            read, learnt.sentence, self._grounder, limits, keeps_misses=least_score is not None
+        )
+        return state(sentence, limits, learnt.judged, least_score=least_score)
 
     def _example(self, like: Like) -> ExampleQuery:
         video = self.videos().get(like.video_id)
@@ -237,13 +287,13 @@ class Searcher:
 
     def _note_filters(self, filters: Filters) -> None:
         every = self.videos().values()
-        if filters == NO_FILTERS:
+        if not (filters.videos or filters.named or filters.since or filters.until):
             return
         videos = self.videos_within(filters)
-        if filters.videos and every and not videos:
+        if (filters.videos or filters.named) and every and not videos:
+            name = filters.named or filters.videos[0]
             raise InputError(
-                f'no indexed video matches "{filters.videos[0]}". Their ids are like '
-                f'"{next(iter(every)).id}".'
+                f'no indexed video matches "{name}". Their ids are like "{next(iter(every)).id}".'
             )
         if undated := sum(filters.range_s(video) is None for video in videos):
             log.warning("%d videos do not say when they were recorded, and are left out", undated)
@@ -269,7 +319,7 @@ class Searcher:
         return self._model.image_models_on_cpu()
 
 
-def _why_empty(index: Location) -> str:
+def why_empty(index: Location) -> str:
     command = f"grounding index VIDEOS --index {index}"
     if any(catalogue.exists() for catalogue in catalogues_in(index)):
         return f"{index} was made with other models. Name them with --model, or run: {command}"

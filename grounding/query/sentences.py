@@ -25,8 +25,15 @@ from grounding.stgrn.tubes.values import Tube
 
 class SentenceQuery:
     def __init__(
-        self, query: Query, encoded: EncodedSentence, grounder: Grounder, limits: TubeLimits
+        self,
+        query: Query,
+        encoded: EncodedSentence,
+        grounder: Grounder,
+        limits: TubeLimits,
+        *,
+        keeps_misses: bool = False,
     ) -> None:
+        self._keeps_misses = keeps_misses
         self.id, self.sentence = query.id, query.sentence
         self._encoded, self._grounder, self._limits = encoded, grounder, limits
         self._head = head_adapter(grounder.config.score_heads if grounder.config else (), encoded)
@@ -40,7 +47,7 @@ class SentenceQuery:
         return best
 
     def tubes(self, window: Window, graph: Graph, ruled_out: tuple[Extent, ...]) -> list[Tube]:
-        limits = replace(self._limits, only_found=window.is_only)
+        limits = replace(self._limits, only_found=window.is_only and not self._keeps_misses)
         sentence = replace(self._encoded, ruled_out=ruled_out)
         return next(self._grounder.tubes(window, graph, [[sentence]], limits))
 

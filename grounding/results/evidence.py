@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from grounding.stgrn.tubes.values import PartScore
+from grounding.stgrn.tubes.values import ANSWER, PartScore
 
 NOT_JUDGED = "not judged"
 
@@ -40,7 +40,14 @@ def shown_parts(hit: Mapping[str, Any]) -> list[ShownPart]:
         shown.append(
             ShownPart("whole sentence" if is_whole else part.text, part.score, part is least)
         )
+    if hit.get("verified") is not None and not answer_of(hit):
+        shown.append(ShownPart("second look", hit["verified"], False))
     return shown
+
+
+def answer_of(hit: Mapping[str, Any]) -> list[str]:
+    """The part that a verifier has named for a question, if there is one."""
+    return [part["text"] for part in hit["parts"][:1] if part["text"].startswith(ANSWER)]
 
 
 def parts_as_text(parts: Sequence[PartScore]) -> str:

@@ -27,7 +27,7 @@ _PART_NAME = re.compile(r"part-(0|\d{8}T\d{6}-[0-9a-f]{8})\.parquet")
 EMPTY_PART = "part-0.parquet"
 JOURNAL = ".grounding-journal.json"
 _ADDED: dict[str, Any] = {"recorded_at": None, "notes": [], "stated_time": None, "time_rule": None}
-_PARTS = TUBES.field("parts")
+_ADDED_TO_TUBES: dict[str, Any] = {"parts": [], "verified": None, "note": None}
 _READS, _THREADS = 4, 4
 Result = TypeVar("Result")
 
@@ -35,6 +35,8 @@ Result = TypeVar("Result")
 class OutputFolder:
     def __init__(self, location: Location) -> None:
         self.location = location
+        self.home = location  # where what is made from it goes by default
+        self.name = location.name
 
     @classmethod
     def of_job(cls, path: str) -> "OutputFolder":
@@ -60,6 +62,10 @@ class OutputFolder:
                 f"reads up to {FORMAT_VERSION}. Upgrade grounding."
             )
         return record
+
+    def spec(self) -> dict[str, Any]:
+        """Of the latest run, with full paths."""
+        return dict((self.job() or {}).get("spec", {}))
 
     def parts(self, kind: str) -> list[str]:
         """All that are there, committed or not."""
@@ -124,22 +130,23 @@ class OutputFolder:
 
         def open_twins(part: str) -> tuple[str, pa.Table, Part]:
             tubes = self.part("tubes", part)
-            # Earlier releases kept `content_hash` in `videos` alone, and had no `parts`.
-            lacking = [name for name in wanted if name not in (*tubes.columns, "parts")]
-            return part, self.read_videos(part, ["video_id", *lacking, *of_video]), tubes
+            # Earlier releases kept these two in `videos` alone.
+            stands_for = {"content_hash": "content_hash", "first_found_at": "committed_at"}
+            lacking = [own for name, own in stands_for.items() if name not in tubes.columns]
+            names = dict.fromkeys(["video_id", *lacking, *of_video])
+            return part, self.read_videos(part, list(names)), tubes
 
         chosen = self.committed_parts() if parts is None else parts
         for part, videos, tubes in parallel_map(open_twins, chosen, threads=_THREADS):
             if video_ids is not None:
                 videos = videos.filter(pc.is_in(videos["video_id"], video_ids))
-            for rows in tubes.batches([name for name in wanted if name in tubes.columns]):
+            stored = [name for name in dict.fromkeys([*wanted, "found"]) if name in tubes.columns]
+            for rows in tubes.batches(stored):
                 own = videos.filter(pc.is_in(videos["video_id"], rows["video_id"].unique()))
                 places = pc.index_in(rows["video_id"], own["video_id"].combine_chunks())
                 for name in videos.column_names[1:]:
                     rows = rows.append_column(name, own[name].take(places))
-                if "parts" not in tubes.columns:
-                    rows = rows.append_column(_PARTS, pa.array([[]] * len(rows), _PARTS.type))
-                rows = rows.select([*wanted, *of_video])
+                rows = _with_added_columns(rows, tubes.columns).select([*wanted, *of_video])
                 yield part, rows.filter(pc.is_valid(places)) if places.null_count else rows
 
     def videos(self, columns: Sequence[str] | None = None) -> pa.Table:
@@ -152,6 +159,17 @@ class OutputFolder:
         return self.read_steadily(
             lambda: pa.concat_tables([TUBES.empty_table(), *(t for _, t in self.tube_batches())])
         )
+
+
+def _with_added_columns(rows: pa.Table, stored: Sequence[str]) -> pa.Table:
+    for name, value in _ADDED_TO_TUBES.items():
+        if name not in stored:
+            field = TUBES.field(name)
+            rows = rows.append_column(field, pa.array([value] * len(rows), field.type))
+    if "first_found_at" not in stored:
+        at = pc.if_else(rows["found"], rows["committed_at"], None)
+        rows = rows.append_column("first_found_at", at)
+    return rows
 
 
 def new_part_name() -> str:

@@ -36,7 +36,7 @@ def show_hits_in_notebooks() -> None:
 
 def _as_html(table: pa.Table) -> str | None:
     """None leaves any other table to its usual display."""
-    if not set(TUBES.names) <= {*table.column_names, "parts"}:  # earlier releases had no parts
+    if not set(TUBES.names[: TUBES.names.index("parts")]) <= set(table.column_names):  # as in 0.1
         return None
     hits = table.slice(0, _MOST_SHOWN).to_pylist()
     pictures = parallel_map(_picture, hits, threads=4)

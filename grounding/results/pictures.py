@@ -1,10 +1,11 @@
 """A picture of an answer: one frame of the video with the box drawn on it."""
 
+import hashlib
 import io
 import logging
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -26,6 +27,7 @@ from grounding.video.values import SLACK_S
 
 BOX_COLOUR = (255, 214, 10)
 CORNERS = ("x1", "y1", "x2", "y2")
+_FOLDER = "pictures"
 _WIDTH_PX = 960
 _CAPTION_PX, _CAPTION_GREY = 64, 20
 SEEK_AFTER_S = 6.0  # to a frame that is nearer, decoding on is quicker
@@ -57,7 +59,7 @@ def write_pictures(
     folder: OutputFolder, hits: Sequence[Hit], videos: dict[str, Location]
 ) -> list[Location]:
     """Replace the output's pictures by one of each hit whose video is at hand."""
-    place = folder.location / "pictures"
+    place = folder.location / _FOLDER
     files = [place / f"{n:02}-{slug(hit['sentence'])}.jpg" for n, hit in enumerate(hits, 1)]
     done = set()
     if place.info().is_file:
@@ -92,6 +94,20 @@ def write_pictures(
         if name and name[1] in slugs and file not in written and _is_own_picture(file):
             file.delete()
     return written
+
+
+def stale_pictures(folder: OutputFolder, video_ids: Iterable[str]) -> list[Location]:
+    """The output's pictures, but for those that are known to show one of these videos."""
+    place, tags, stale = folder.location / _FOLDER, set(map(_tag, video_ids)), []
+    for file in (place / name for name in place.names() if re.fullmatch(r"\d\d-.*\.jpg", name)):
+        if _is_own_picture(file):
+            with file.open() as data, Image.open(data) as picture:
+                stale += [file] * (picture.info.get("comment") not in tags)
+    return stale
+
+
+def _tag(video_id: str) -> bytes:
+    return hashlib.sha256(video_id.encode()).hexdigest()[:16].encode()
 
 
 def slug(text: str) -> str:
@@ -150,5 +166,5 @@ def _captioned(hit: Hit, frame: Image.Image) -> bytes:
             (12, frame.height + down), " ".join(text.split()), colour, ImageFont.load_default(size)
         )
     data = io.BytesIO()
-    picture.save(data, "JPEG", quality=88)
+    picture.save(data, "JPEG", quality=88, comment=_tag(hit["video_id"]))
     return data.getvalue()

@@ -3,7 +3,7 @@
 import base64
 import io
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,16 +13,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from grounding.choices import Grouping
 from grounding.errors import GroundingError
 from grounding.io.storage import printable
 from grounding.io.times import clock, wall_clock
 from grounding.results.clips import render_clip
+from grounding.results.counting import count_by
 from grounding.results.evidence import shown_parts
 from grounding.results.folder import OutputFolder
-from grounding.results.hits import Hit, HitFilter, Ranking, as_hits, rows_without_boxes
+from grounding.results.hits import Hit, HitFilter, Ranking, as_hits, rows_without_boxes, with_a_span
 from grounding.results.locating import VideoLocator
 from grounding.results.pictures import boxed_frames, key_box
+from grounding.results.plot import Plot, plot_of
 from grounding.results.tally import tally_videos
+from grounding.results.verdicts import HitVerdicts
 
 PAGE_SIGNATURE = "<!doctype html>.* · grounding</title>".encode()
 _USUAL_HITS = 48
@@ -39,6 +43,7 @@ class _Section:
     best_score: float | None = None
     ignored: list[str] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
+    plot: Plot | None = None
 
 
 def report_page(
@@ -47,14 +52,21 @@ def report_page(
     wanted: HitFilter,
     limit: int | None,
     progress: Callable[[int, int], None],
+    verdicts: HitVerdicts,
 ) -> str:
-    """`progress` is told how many clips are done, and of how many."""
+    """`progress` is told how many clips are done, and of how many. Wrong hits are left out."""
+    wanted = replace(wanted, without=verdicts.wrong_in(folder))
     sections, hits = folder.read_steadily(lambda: _survey(folder, wanted, limit))
     videos = tally_videos(folder, failures=_MOST_FAILURES)
     for query in _queries(folder, wanted):
         section = sections.setdefault(query["sentence"], _Section(query["sentence"], 0))
         section.ignored = query.get("ignored", [])
-    for done, hit in enumerate(hits, 1):
+    by_hour: dict[str, Counter[str]] = defaultdict(Counter)
+    for (hour, sentence), count in count_by(folder, wanted, Grouping.HOUR).items():
+        by_hour[sentence][hour] = count
+    for sentence in by_hour.keys() & sections.keys():
+        sections[sentence].plot = plot_of(by_hour[sentence])
+    for done, hit in enumerate(verdicts.added_to(hits), 1):
         sections[hit["sentence"]].hits.append(hit | _media(hit, locator))
         progress(done, len(hits))
 
@@ -68,7 +80,7 @@ def report_page(
     environment.filters["shown_parts"] = shown_parts
     environment.filters["wall_clock"] = wall_clock
     return environment.get_template("report.html.j2").render(
-        name=printable(folder.location.name),
+        name=printable(folder.name),
         wanted=wanted,
         sections=list(sections.values())[: max(_MOST_SENTENCES, len(hits))],
         sentence_count=len(sections),
@@ -90,7 +102,7 @@ def _survey(
     counts, best = Counter[str](), dict[str, float]()
     for batch in rows_without_boxes(folder):
         rows = replace(wanted, min_score=0.0).apply(batch)
-        hits = wanted.apply(rows.drop_null())  # a query whose range held no frame has no span
+        hits = wanted.apply(with_a_span(rows))
         ranking.add(hits)
         for group in hits["sentence"].value_counts().to_pylist():
             counts[group["values"]] += group["counts"]
@@ -113,7 +125,9 @@ def _queries(folder: OutputFolder, wanted: HitFilter) -> list[dict[str, Any]]:
     queries = (folder.job() or {}).get("queries", ())
     sentences = pa.array([query["sentence"] for query in queries], pa.string())
     rows = pa.table({"sentence": sentences, "found": pa.repeat(True, len(sentences))})
-    kept = set(replace(wanted, video=None, min_score=None).apply(rows)["sentence"].to_pylist())
+    kept = set(
+        HitFilter(wanted.sentence, is_exact=wanted.is_exact).apply(rows)["sentence"].to_pylist()
+    )
     return [query for query in queries if query["sentence"] in kept]
 
 

@@ -53,26 +53,34 @@ class PartRewriter:
     def merge_small_parts(self, should_stop: Callable[[], bool]) -> None:
         for group in self._small_groups():
             if len(group) > 1 and not should_stop():
-                self._replace(group, {})
+                self._edit(group, {})
 
     def edit(self, edits: Edits) -> None:
         for part, videos in self._folder.video_parts(["video_id"]) if edits else ():
             if not edits.keys().isdisjoint(videos["video_id"].to_pylist()):
-                self._replace([part], edits)
+                self._edit([part], edits)
 
-    def _replace(self, parts: Sequence[str], edits: Edits) -> None:
-        folder, name = self._folder, new_part_name()
-        tubes = parquet_bytes(
-            TUBES, (_edited(t, edits) for _, t in folder.tube_batches(None, parts))
+    def _edit(self, parts: Sequence[str], edits: Edits) -> None:
+        tubes, videos = (
+            self._folder.tube_batches(None, parts),
+            self._folder.video_parts(None, parts),
         )
-        videos = parquet_bytes(
-            VIDEOS, (_edited(t, edits) for _, t in folder.video_parts(None, parts))
+        self.replace(
+            parts, (_edited(t, edits) for _, t in tubes), (_edited(t, edits) for _, t in videos)
         )
+
+    def replace(
+        self, parts: Sequence[str], tube_rows: Iterable[pa.Table], video_rows: Iterable[pa.Table]
+    ) -> str:
+        """Returns the new part's name."""
+        tubes, videos = parquet_bytes(TUBES, tube_rows), parquet_bytes(VIDEOS, video_rows)
+        name = new_part_name()
         self._check_lease()
         self._write_file(JOURNAL, json.dumps({"part": name, "replaces": parts}).encode())
         self._write_file(f"tubes/{name}", tubes)
         self._write_file(f"videos/{name}", videos)
         self.finish()
+        return name
 
     def _small_groups(self) -> Iterator[list[str]]:
         shares: dict[str, float] = {}  # of a merged part's size

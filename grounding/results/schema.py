@@ -37,6 +37,9 @@ TUBES = pa.schema(
         ("boxes", pa.list_(pa.field("element", BOX))),
         ("content_hash", pa.string()),
         ("parts", pa.list_(pa.field("element", PART))),
+        ("verified", pa.float64()),
+        ("note", pa.string()),
+        ("first_found_at", pa.timestamp("us", "UTC")),
     ]
 )
 VIDEOS = pa.schema(
@@ -136,6 +139,8 @@ def finished_rows(
                     "end_s": tube.end_s if tube else None,
                     "content_hash": content_hash or None,
                     "parts": [part._asdict() for part in tube.parts] if tube else [],
+                    "verified": tube and tube.verified,
+                    "note": tube and tube.note,
                 }
             )
     table = pa.Table.from_pylist(rows, TUBES)

@@ -1,7 +1,6 @@
 """Where a job with no index keeps the segments of long videos, until their rows are committed."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -25,9 +24,4 @@ def drop_segments(output: Location, video_ids: Iterable[str]) -> None:
 
 def drop_empty_folder(output: Location) -> None:
     """Only once no worker is left to write there."""
-    root = output / SEGMENTS
-    with suppress(OSError):
-        if root.is_local:
-            os.rmdir(root.path)
-        elif root.exists() and not root.names():
-            root.delete_folder()
+    (output / SEGMENTS).delete_if_empty()

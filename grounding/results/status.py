@@ -8,6 +8,7 @@ from grounding.index.catalogue import CatalogueVideo, catalogues_in
 from grounding.io.storage import Location
 from grounding.results.folder import INDEXING, OutputFolder
 from grounding.results.lease import UnreadableLeaseError, read_lease
+from grounding.results.novelty import count_hits
 from grounding.results.schema import GONE
 from grounding.results.tally import tally_videos
 
@@ -27,6 +28,9 @@ class Status:
     unread_folders: int = 0
     indexed_videos: int | None = None  # of an index: those in its catalogue, from whichever job
     indexed_s: float | None = None
+    indexed_bytes: int | None = None
+    found_hits: int | None = None  # of a job that asks sentences
+    new_hits: int | None = None
 
 
 def read_status(output: str) -> Status:
@@ -40,7 +44,10 @@ def read_status(output: str) -> Status:
         notes = Counter(note for v in videos for note in [*v.facts.notes, *[GONE] * v.is_gone])
         status = Status("indexed", len(videos), dict(by_status), notes=dict(notes.most_common()))
     footage_s = sum(video.facts.duration_s for video in videos)
-    return replace(status, indexed_videos=len(videos), indexed_s=footage_s)
+    size_bytes = sum(info.size for info in place.entries(recursive=True) if info.is_file)
+    return replace(
+        status, indexed_videos=len(videos), indexed_s=footage_s, indexed_bytes=size_bytes
+    )
 
 
 def _catalogued(index: Location) -> list[CatalogueVideo] | None:
@@ -60,6 +67,7 @@ def _of_job(folder: OutputFolder) -> Status:
     running = holder is not None and holder.is_running
     progress = holder.progress if holder else {}
     live = progress if running else {}
+    hits = count_hits(folder) if (folder.job() or {}).get("queries") else None
     return Status(
         state="unknown"
         if not holder
@@ -76,4 +84,6 @@ def _of_job(folder: OutputFolder) -> Status:
         silent_s=max(time.time() - holder.beat_at, 0) if holder else None,
         notes=dict(tally.by_note.most_common()),
         unread_folders=len((folder.job() or {}).get("unread_folders", ())),
+        found_hits=hits.found if hits else None,
+        new_hits=hits.new if hits else None,
     )

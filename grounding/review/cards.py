@@ -64,6 +64,9 @@ class Cards:
     def gaps(self) -> list[str]:
         return self._index.gaps() if self._index else []
 
+    def calls_left(self) -> int:
+        return self._index.calls_left if self._index else 0
+
     def undated_count(self) -> int:
         return self._index.undated_count(self._search) if self._index else 0
 

@@ -3,26 +3,31 @@
 import asyncio
 import logging
 import re
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from grounding.errors import GroundingError, InputError
 from grounding.io.storage import FileVersion, Location, printable
 from grounding.labels.store import LabelStore
+from grounding.results.exports.tables import as_csv
+from grounding.results.handover import COMMENT, clip_name
+from grounding.results.verdicts import HitVerdicts
 from grounding.review.cards import Cards
 from grounding.review.guard import add_headers, guard
 from grounding.review.marks import CONTEXT_S, Mark, PageHit, label_of, mark_of
 from grounding.review.media import PIECE_S, Piece, frame_jpeg, h264_piece
 from grounding.review.sources import KnownVideo, Search, Source
+from grounding.video.cutting import cut
 
 Body = TypeVar("Body", bound=BaseModel)
 Result = TypeVar("Result")
@@ -57,6 +62,16 @@ class _Moment(BaseModel):
     at: float = Field(ge=0)
 
 
+class _ClipRequest(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    video_id: str
+    content_hash: str
+    start_s: float = Field(ge=0)
+    end_s: float = Field(gt=0)
+    start_at: AwareDatetime | None = None
+
+
 def review_app(source: Source, store: LabelStore, token: str) -> web.Application:
     app = web.Application(
         middlewares=[guard(token), _errors_as_text], client_max_size=_LARGEST_REQUEST_BYTES
@@ -76,6 +91,8 @@ def review_app(source: Source, store: LabelStore, token: str) -> web.Application
             web.post("/api/mark", routes.mark),
             web.get("/api/frame", routes.frame),
             web.get("/api/piece", routes.piece),
+            web.post("/api/clip", routes.clip),
+            web.post("/api/csv", routes.csv),
         ]
     )
     return app
@@ -140,6 +157,33 @@ class _Routes:
         headers = _KEEP | {"Start-Seconds": str(piece.start_s)}
         return web.Response(body=piece.mp4, content_type="video/mp4", headers=headers)
 
+    async def clip(self, request: web.Request) -> web.StreamResponse:
+        asked = await _body(request, _ClipRequest)
+        with tempfile.TemporaryFile() as data:
+            name = await _on(self._pieces, lambda: self._cut(asked, data))
+            response = web.StreamResponse(headers=_download(name))
+            await response.prepare(request)
+            data.seek(0)
+            while block := data.read(1 << 20):
+                await response.write(block)
+        return response
+
+    async def csv(self, request: web.Request) -> web.Response:
+        asked = await _body(request, _HitsRequest)
+        hits = await _on(self._searches, lambda: self._source.hits(asked.search, asked.limit, None))
+        lines = as_csv(HitVerdicts(self._store.labels().values()).added_to(hits))
+        return web.Response(
+            text="".join(lines), content_type="text/csv", headers=_download("hits.csv")
+        )
+
+    def _cut(self, asked: _ClipRequest, target: IO[bytes]) -> str:
+        """Returns the clip's name."""
+        video = self._video(asked.video_id, asked.content_hash)
+        span_s = max(asked.start_s - CONTEXT_S, 0.0), min(asked.end_s + CONTEXT_S, video.duration_s)
+        if (made := cut(self._source.locate(video), target, span_s, comment=COMMENT)) is None:
+            raise InputError("nothing was recorded at that time.")
+        return f"{clip_name(asked.model_dump(mode='json'), *span_s)}.{made.suffix}"
+
     def _new_hits(self, asked: _HitsRequest) -> dict[str, Any]:
         cards = Cards(self._source, self._store.labels(), asked.search)
         hits, has_more = cards.page(asked.limit, asked.video_id)
@@ -154,6 +198,7 @@ class _Routes:
         return {
             "undated_count": cards.undated_count(),
             "label_problems": self._store.problems(),
+            "calls_left": cards.calls_left(),
             "gaps": cards.gaps(),
         }
 
@@ -190,6 +235,10 @@ class _Routes:
         if moment.at > video.duration_s:
             raise InputError(f"the video lasts only {video.duration_s:.1f} s.")
         return self._source.locate(video)
+
+
+def _download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 @lru_cache(maxsize=24)

@@ -22,6 +22,7 @@ from grounding.language.reading import read_sentence
 from grounding.query.examples import Like
 from grounding.query.filters import Filters
 from grounding.query.searcher import Searcher
+from grounding.query.verifying.settings import VerifierSettings
 from grounding.results.folder import OutputFolder
 from grounding.results.hits import Hit, HitFilter, best_hits, hit_of, rows_without_boxes
 from grounding.results.locating import OtherFootageError, VideoLocator
@@ -89,8 +90,16 @@ class Source(Protocol):
 
 
 class IndexSource:
-    def __init__(self, name: str, searcher: Searcher, *, learns: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        searcher: Searcher,
+        *,
+        learns: bool = False,
+        verifier: VerifierSettings | None = None,
+    ) -> None:
         """`learns`: the searcher takes the page's marks as corrections."""
+        self._verifier, self.calls_left = verifier, 0  # that the last search still waits for
         self._name, self._searcher, self.learns = name, searcher, learns
         self._copies: tuple[object, _Copies] | None = None
         self._videos = searcher.videos()  # kept, so that pictures do not wait for a search
@@ -115,9 +124,11 @@ class IndexSource:
             limit=limit,
             filters=replace(search.filters, video_id=video_id),
             threshold=search.threshold,
+            verifier=self._verifier,
+            verify="later" if video_id is None else "never",
         )
-        self._videos = self._searcher.videos()
-        return [hit_of(*tube) for tube in found]
+        self._videos, self.calls_left = self._searcher.videos(), found.calls_left
+        return [hit_of(*tube) for tube in found.tubes]
 
     def videos_of(self, label: Label, search: Search) -> list[KnownVideo]:
         """Every copy of the label's footage that the search takes in."""
@@ -205,7 +216,7 @@ class OutputSource:
     def summary(self) -> dict[str, Any]:
         self._videos = videos = self._read_videos()
         return {
-            "name": printable(self._folder.location.name),
+            "name": printable(self._folder.name),
             "video_count": len(videos),
             "footage_s": sum(video.duration_s for video in videos.values()),
             "sentences": list(self._folder.read_steadily(self._count_found).items()),

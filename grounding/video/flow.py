@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +61,7 @@ def _explaining_flow(start: NDArray[np.uint8], end: NDArray[np.uint8]) -> Flow |
     """None if `start` shows too much that is nowhere in `end`."""
     import cv2
 
-    def differing(other: NDArray[np.uint8]) -> float:
+    def differing(other: NDArray[Any]) -> float:
         return float((np.abs(cv2.blur(other.astype(np.float32) - start, (3, 3))) > _LEVELS).mean())
 
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)

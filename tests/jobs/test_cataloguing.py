@@ -52,8 +52,9 @@ def fill(top, source, output=None, **options):
     job = {"format_version": 1, "model_hash": "model", "spec": spec.model_dump(mode="json")}
     writer.recover()
     writer.start(job | {"queries": [query.record() for query in plan.queries]})
-    writer.drop(plan.dropped)
+    writer.drop({row["video_id"] for row in plan.pruned})
     writer.parts.edit(plan.edits)
+    writer.expect_again(plan.redone)
     for video in plan.todo:
         if (content := hash_of(video.address)) != catalogue.listed_hash(video):
             item = CatalogueVideo(video.address, video.id, content, content, index.sampling, FACTS)

@@ -34,8 +34,9 @@ def search(output, *sources, hash_of=content_hash, damage=None, **options):
     writer.recover()
     job = {"format_version": 1, "model_hash": "model", "spec": spec.model_dump(mode="json")}
     writer.start(job | {"queries": queries})
-    writer.drop(plan.dropped)
+    writer.drop({row["video_id"] for row in plan.pruned})
     writer.parts.edit(plan.edits)
+    writer.expect_again(plan.redone)
     for video in plan.todo:
         answers = [
             QueryTubes(q.id, q.sentence, [tube(0, 5)]) for q in plan.queries_of(video).values()

@@ -22,7 +22,7 @@ from grounding.errors import InputError
 from grounding.index.catalogue import CatalogueVideo
 from grounding.io.storage import Location
 from grounding.labels.store import LabelStore
-from grounding.query.search import FoundTube
+from grounding.query.search import Findings, FoundTube
 from grounding.results.folder import OutputFolder
 from grounding.review.listening import listen
 from grounding.review.media import h264_piece
@@ -69,10 +69,10 @@ class SquareSearcher:
     def is_unchanged(self, place, content_hash):
         return True
 
-    def search(self, query, *, limit, filters, threshold):
+    def search(self, query, *, limit, filters, threshold, **_):
         self.asked.append((query, filters))
         found = [self._found(n, query) for n in range(self.count)]
-        return [tube for tube in found if filters.video_id in (None, tube.video.id)][:limit]
+        return Findings([t for t in found if filters.video_id in (None, t.video.id)][:limit], True)
 
     def _found(self, number, query):
         start_s = (4, 9, 1)[number % 3] + number / 1000

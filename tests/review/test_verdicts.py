@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from grounding.io.storage import Location
 from grounding.labels.store import LabelStore
 from grounding.query.learning.examples import extent_of
+from grounding.query.search import Findings
 from grounding.results.folder import OutputFolder
 from grounding.review.sources import IndexSource, OutputSource
 from grounding.stgrn.tubes.joining import TubeLimits
@@ -273,9 +274,9 @@ def test_marking_goes_down_the_ranking_and_doubtful_hits_come_only_on_request(ca
 def test_a_copy_shows_its_twins_mark_and_is_passed_over(visit, video, saved):
     class Twins(SquareSearcher):
         def search(self, query, **options):
-            first, second = super().search(query, **options)
+            first, second = super().search(query, **options).tubes
             self._videos["copy.avi"] = replace(first.video, id="copy.avi")
-            return [first, first._replace(video=self._videos["copy.avi"]), second]
+            return Findings([first, first._replace(video=self._videos["copy.avi"]), second], True)
 
     page = visit(Twins(video, 2), "?q=a+square")
     expect(page.locator(".card")).to_have_count(3)

@@ -58,9 +58,7 @@ def load(files: ModelFiles, *, regions: int) -> Detector:
     import transformers
 
     folder = files.download()
-    processor = transformers.AutoImageProcessor.from_pretrained(  # type: ignore[no-untyped-call]
-        folder, trust_remote_code=False
-    )
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
     model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
         folder,
         trust_remote_code=False,

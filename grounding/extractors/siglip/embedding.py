@@ -40,6 +40,7 @@ def embed(engine: Engine, batch: ViewBatch) -> Views:
 class ViewTextEncoder:
     def __init__(self, engine: Engine, tokenizer: Path, token_table: Path) -> None:
         self._engine, self._tokenizer = engine, Tokenizer.from_file(str(tokenizer))
+        assert self._tokenizer.padding is not None
         self._tokenizer.enable_truncation(self._tokenizer.padding["length"])
         self._table = np.load(token_table, mmap_mode="r")  # only the rows in use are ever read
 

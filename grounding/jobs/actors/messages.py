@@ -15,6 +15,7 @@ from grounding.video.values import Sampling
 
 if TYPE_CHECKING:  # link and select actors start faster without these
     from grounding.bundles.manifest import Manifest
+    from grounding.index.catalogue import CatalogueVideo
     from grounding.index.cataloguing import Listing
     from grounding.index.indexer import Split
     from grounding.index.store import RegionIndex
@@ -93,6 +94,7 @@ class Work:
     on_cpu: bool = False  # NVDEC has tried it
     content: Content | None = None  # as an earlier piece of work on this video found it
     listed_hash: str | None = None  # the content that the catalogue has for this path
+    stored: "CatalogueVideo | None" = None  # answer from this entry, and never open the file
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,9 @@ from grounding.errors import VideoError
 from grounding.extractors.detection import detect
 from grounding.extractors.extraction import extract
 from grounding.extractors.siglip.embedding import embed
+from grounding.index.catalogue import CatalogueVideo, entry_of
 from grounding.index.cataloguing import listing_of
+from grounding.index.entries import DamagedEntryError
 from grounding.index.indexer import VideoIndexer
 from grounding.index.store import IndexEntry, StoredRegions
 from grounding.io.parallel import parallel_map
@@ -30,7 +32,7 @@ from grounding.jobs.actors.remote import RemoteEngine, ground_on_actors
 from grounding.jobs.actors.stopwatch import Stopwatch
 from grounding.query.path import VideoQuery, answer_video
 from grounding.regions import Regions
-from grounding.results.schema import QueryTubes, VideoRows, failed_rows, finished_rows
+from grounding.results.schema import GONE, QueryTubes, VideoRows, failed_rows, finished_rows
 from grounding.results.segments import folder_name
 from grounding.stgrn.tubes.judged import JudgedHits
 from grounding.video.dating import dated
@@ -69,6 +71,8 @@ class VideoWorker:
 
     def run(self) -> Outcome:
         work, indexer = self._work, self._indexer
+        if work.stored:
+            return self._answer_stored(work.stored)
         if problem := work.video.location.name_problem:
             raise VideoError("bad_name", problem)
         version = work.video.location.version()
@@ -164,15 +168,26 @@ class VideoWorker:
 
     def _answer_entry(self, file: IO[bytes], entry: IndexEntry) -> VideoResult:
         entry = replace(entry, facts=dated(entry.facts, self._video, file))
-        self._reading_since, self._progress.duration_s = None, entry.facts.duration_s
-        ranges_s = [query.range_s for query in self._queries.values()] or [(0.0, 0.0)]
-        chunks = entry.chunks(min(start for start, _ in ranges_s), max(end for _, end in ranges_s))
-        rows, listing = self._answer(chunks, lambda: entry.facts), None
-        content_hash = self._indexer.content_hash
+        rows, listing, content_hash = self._rows_of(entry), None, self._indexer.content_hash
         if not self._settings.is_index_private and content_hash != self._work.listed_hash:
             with self._stopwatch.timing("link"):
                 listing = listing_of(self._video, content_hash, entry, self._settings.sampling)
         return VideoResult(rows, self._decoder, not self._indexer.has_added, self._note, listing)
+
+    def _answer_stored(self, video: CatalogueVideo) -> VideoResult:
+        facts = replace(video.facts, notes=(*video.facts.notes, *[GONE] * video.is_gone))
+        try:
+            rows = self._rows_of(replace(entry_of(self._settings.index, video), facts=facts))
+        except (DamagedEntryError, FileNotFoundError):
+            cause = "its part of the index is damaged; `grounding index --retry-failed` mends that"
+            rows = failed_rows(self._video, "unreadable", cause, video.content_hash)
+        return VideoResult(rows, from_index=True)
+
+    def _rows_of(self, entry: IndexEntry) -> VideoRows:
+        self._reading_since, self._progress.duration_s = None, entry.facts.duration_s
+        ranges_s = [query.range_s for query in self._queries.values()] or [(0.0, 0.0)]
+        chunks = entry.chunks(min(start for start, _ in ranges_s), max(end for _, end in ranges_s))
+        return self._answer(chunks, lambda: entry.facts)
 
     def _answer(self, chunks: Iterable[Regions], facts: Callable[[], VideoFacts]) -> VideoRows:
         """`facts` is called after the last chunk."""
@@ -182,7 +197,8 @@ class VideoWorker:
                 yield regions
                 self._progress.asked_s = float(regions.covers_s[-1, 1])
 
-        settings, queries, content_hash = self._settings, self._queries, self._indexer.content_hash
+        settings, queries, stored = self._settings, self._queries, self._work.stored
+        content_hash = stored.content_hash if stored else self._indexer.content_hash
         judged = settings.judged.get(content_hash, {})
         own = {
             number: VideoQuery(query.range_s, judged.get(query.sentence, JudgedHits()))

@@ -9,6 +9,7 @@ from PIL.Image import Image
 from grounding.errors import GroundingError
 
 TOP_TOKENS = 20  # the most that OpenAI's API and vLLM give
+_SUREST = 20.0  # log odds; servers write -9999 for a token that cannot come
 
 
 class VerifierError(GroundingError):
@@ -38,4 +39,5 @@ def yes_against_no(likeliest: Iterable[tuple[str, float]]) -> float:
     if not (yes or no):
         raise VerifierError("the verifier said neither yes nor no")
     least = [min(value for _, value in tokens)]
-    return float(np.logaddexp.reduce(yes or least) - np.logaddexp.reduce(no or least))
+    odds = np.logaddexp.reduce(yes or least) - np.logaddexp.reduce(no or least)
+    return float(np.clip(np.nan_to_num(odds), -_SUREST, _SUREST))

@@ -6,22 +6,28 @@ from typing import Any
 import torch
 import transformers
 from PIL.Image import Image
+from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from grounding.errors import InputError
-from grounding.extractors.hub import open_model
+from grounding.extractors.hub import ModelFiles, open_model
 from grounding.query.verifying.chat import TOP_TOKENS, VerifierError, yes_against_no
 
 _REPLY_TOKENS = 12
 
 
+def model_files(name: str) -> ModelFiles:
+    files = open_model(name)
+    if files.model_type not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+        raise files.unsupported("a verifier", "a vision-language model that transformers has")
+    return files
+
+
 class LocalModel:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int = 0) -> None:
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        files = open_model(name)
-        known = transformers.models.auto.modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-        if files.model_type not in known:
-            raise files.unsupported("a verifier", "a vision-language model that transformers has")
+        torch.set_num_threads(threads or torch.get_num_threads())
+        files = model_files(name)
         folder, device = files.download(), "cuda" if torch.cuda.is_available() else "cpu"
         try:
             self._processor = transformers.AutoProcessor.from_pretrained(  # type: ignore[no-untyped-call]

@@ -12,6 +12,15 @@ from grounding.results.exports.files import safe_path, write_text
 from grounding.results.exports.stills import Still, StillWriter, video_of
 from grounding.results.exports.values import json_items, xywh
 from grounding.results.hits import Hit
+from grounding.results.pictures import key_box
+from grounding.video.values import SAMPLE_FPS, tick_of
+
+
+def thinned(hit: Hit, every_s: float) -> Hit:
+    """On one grid of time for the whole video, so that hits share frames. Each keeps one."""
+    step = max(round(every_s * SAMPLE_FPS), 1)
+    boxes = [box for box in hit["boxes"] if tick_of(box["time_s"]) % step == 0]
+    return hit | {"boxes": boxes or [key_box(hit)]} if hit["boxes"] else hit
 
 
 def print_coco(hits: Iterable[Hit]) -> None:

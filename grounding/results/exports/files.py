@@ -20,6 +20,8 @@ _SIGNATURE = b"|".join(
         rb'\{"info": \{\}, "images": \[(\]|\{"id": 1, "file_name": %s, "video": )' % _TEXT,
         rb"\d+,\d+(,\d+\.\d{1,3}){5},-1,-1,-1\n",
         rb"\d+,\d+(,-?\d+\.\d\d){4},1,\d+,1\.000\n",
+        rb"\xef\xbb\xbf(day|hour|folder),sentence,hits\r\n",
+        rb'\{"(day|hour|folder)": %s, "sentence": %s, "hits": \d+\}\n' % (_TEXT, _TEXT),
         rb"file,track,query_id,sentence\r\n",
         rb"video_id,frames_before,frame_count\r\n",
         rb'\[\n(\]\n$|\{"data": \{"video_id": )',

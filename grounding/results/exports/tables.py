@@ -23,23 +23,25 @@ _CSV_COLUMNS = (
 )
 _KEY_BOX = ("time_s", *CORNERS)
 _WHERE_KNOWN = ("start_at", "notes")
+_FACTS = ("duration_s", "width", "height", "fps", "frame_count")  # which other commands need
+_LAST = ("verified", "verdict", "first_found_at")
 
 
 def as_json_lines(hits: Iterable[Hit]) -> Iterator[str]:
     for hit in hits:
-        known = {name: hit[name] for name in _WHERE_KNOWN if hit[name]}
+        known = {name: hit[name] for name in (*_WHERE_KNOWN, "verdict", *_FACTS) if hit.get(name)}
         yield json.dumps({name: hit[name] for name in TUBES.names} | known) + "\n"
 
 
 def as_csv(hits: Iterable[Hit]) -> Iterator[str]:
     """A row for each tube, with its middle box. The mark in front tells Excel that it is UTF-8."""
     corners = (f"box_{name}" for name in _KEY_BOX)
-    yield "\ufeff" + csv_line([*_CSV_COLUMNS, *corners, *_WHERE_KNOWN, "parts"])
+    yield "\ufeff" + csv_line([*_CSV_COLUMNS, *corners, *_WHERE_KNOWN, "parts", *_LAST])
     for hit in hits:
         box = key_box(hit) if hit["boxes"] else {}
         cells = [*map(hit.get, _CSV_COLUMNS), *map(box.get, _KEY_BOX)]
         cells += [hit["start_at"], " ".join(hit["notes"]), parts_as_text(parts_of(hit))]
-        yield csv_line(cells)
+        yield csv_line([*cells, *map(hit.get, _LAST)])
 
 
 def csv_line(cells: Iterable[object]) -> str:

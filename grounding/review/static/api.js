@@ -16,7 +16,20 @@ export function get(path, parameters, signal) {
   return request(`${path}?${new URLSearchParams(parameters)}`, { signal });
 }
 
-export async function post(path, body, signal) {
+function send(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
+  return request(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+}
+
+export async function post(path, body, signal) {
+  return (await send(path, body, signal)).json();
+}
+
+// The browser saves the answer, under the name that the server gives it.
+export async function download(path, body) {
+  const response = await send(path, body);
+  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
 }

@@ -58,7 +58,7 @@ export class Grid {
   // The cards that must not move: as far as the next after the chosen one, or under the pointer.
   get settled() {
     const pointed = this.hits.findIndex((hit) => this.#cards.get(hit).matches(":hover"));
-    return this.hits.slice(0, Math.max(this.hits.indexOf(this.chosen) + 1, pointed) + 1);
+    return this.hits.slice(0, Math.max(this.chosen ? this.hits.indexOf(this.chosen) + 1 : -1, pointed) + 1);
   }
 
   // Puts `hits` in place of all but the first `count`. A card that stays keeps its picture.

@@ -1,7 +1,7 @@
 // The form, and what each key and button does.
 
 import { Address } from "./address.js";
-import { get } from "./api.js";
+import { download, get } from "./api.js";
 import { boxAt, byId, counted, keyBox, spanOf, toast } from "./drawing.js";
 import { Grid } from "./grid.js";
 import { isTyping, onKey } from "./keys.js";
@@ -65,6 +65,14 @@ const actions = {
   pause: () => viewer.playback.setPaused(!viewer.playback.isPaused),
   back: () => step(-STEP_S),
   forward: () => step(STEP_S),
+  sound: () => viewer.toggleSound(),
+  clip(hit) {
+    const { video_id, content_hash, start_s } = hit;
+    const [from, to] = spanOf(hit);
+    const start_at = hit.start_at && new Date(Date.parse(hit.start_at) + 1000 * (from - start_s));
+    toast("Cutting the clip…");
+    download("clip", { video_id, content_hash, start_s: from, end_s: to, start_at }).catch(notSaved);
+  },
   type() {
     if (viewer.hit) actions.close();
     field.focus();
@@ -110,6 +118,10 @@ async function moveOnFrom(hit) {
   if (justMarked !== hit || grid.chosen !== from) return;
   if (next()) show(next());
   else toast("No unmarked hit comes after this one.");
+}
+
+function notSaved(error) {
+  toast(`Nothing was downloaded. ${error.message}`, true);
 }
 
 function mend(hit, side) {
@@ -176,6 +188,7 @@ byId("show-filters").addEventListener("click", ({ target }) => {
   target.setAttribute("aria-expanded", !byId("filters").hidden);
 });
 byId("doubtful").addEventListener("click", actions.doubtful);
+byId("csv").addEventListener("click", () => results.saveAsCsv().catch(notSaved));
 byId("undo").addEventListener("click", actions.undo);
 byId("viewer").addEventListener("close", () => byId("viewer").open || (viewer.hit && actions.close()));
 byId("stage").addEventListener("click", actions.pause);

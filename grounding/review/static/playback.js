@@ -10,6 +10,7 @@ export class Playback {
   problem = "";
   #pieces = new Map(); // promises, by number, with the last used last
   #piece = null;
+  #isMuted = false;
   #sought = 0;
   #turn = 0;
   #closed = new AbortController();
@@ -58,6 +59,11 @@ export class Playback {
     else if (!this.isWaiting) this.#play();
   }
 
+  setMuted(isMuted) {
+    this.#isMuted = isMuted;
+    if (this.#piece) this.#piece.video.muted = isMuted;
+  }
+
   // Call for each drawn frame. After a seek beyond the loop, the video plays on.
   keepInLoop() {
     const [start, end] = this.loop();
@@ -73,6 +79,7 @@ export class Playback {
 
   #show(piece, time) {
     [this.#piece, this.problem] = [piece, ""];
+    piece.video.muted = this.#isMuted;
     piece.video.currentTime = Math.max(time - piece.startS, 0);
     if (piece.video.parentNode !== this.screen) this.screen.replaceChildren(piece.video);
     if (!this.isPaused) this.#play();
@@ -118,7 +125,7 @@ export class Playback {
       video.onloadedmetadata = resolve;
       video.onerror = () => reject(new Error("This browser cannot play H.264 video."));
       video.onended = () => this.#goOn(piece);
-      Object.assign(video, { muted: true, playsInline: true, preload: "auto", src });
+      Object.assign(video, { playsInline: true, preload: "auto", src });
     });
     return piece;
   }

@@ -1,6 +1,6 @@
 // The search that the address names, and its hits, of which more come as the page is scrolled.
 
-import { get, post } from "./api.js";
+import { download, get, post } from "./api.js";
 import { byId, counted, element, toast } from "./drawing.js";
 import { showExample, showReading } from "./reading.js";
 
@@ -8,6 +8,7 @@ const PAGE = 24;
 const MOST_HITS = 10000;
 const MOST_IN_TIMELINE = 100;
 const WEAK_SCORE = 0.1;
+const CHECKS_EVERY_MS = 2000;
 const PROBLEMS_NAMED = 3;
 
 // Learning may move a hit's ends or its box a little, and so change its id.
@@ -29,6 +30,8 @@ export class Results {
   #isReranked = false;
   #doubtful = [];
   #undatedCount = 0;
+  #callsLeft = 0;
+  #checksTimer;
   #end = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.more(), { rootMargin: "700px" });
 
   // `go(parameters)` starts another search.
@@ -44,6 +47,8 @@ export class Results {
     [this.#limit, this.#hasMore, this.#loading] = [0, false, null];
     [this.#ranking, this.#isReranked, this.#doubtful] = [null, false, []];
     this.#known.clear();
+    clearTimeout(this.#checksTimer);
+    byId("csv").hidden = true;
     this.grid.clear();
     for (const id of ["reading", "count"]) byId(id).replaceChildren();
     if (!search.q && !search.like && !this.summary.sentences) return this.#welcome();
@@ -102,6 +107,11 @@ export class Results {
     return hit;
   }
 
+  // As many hits as the page has asked for so far.
+  saveAsCsv() {
+    return download("csv", { search: this.#asked, limit: Math.max(this.#limit, PAGE) });
+  }
+
   async othersOf(hit, signal) {
     const search = { ...this.#asked, q: hit.sentence };
     const { hits } = await post("hits", { search, video_id: hit.video_id, limit: MOST_IN_TIMELINE }, signal);
@@ -158,10 +168,10 @@ export class Results {
       const byMark = { right: 1, wrong: 0 }[hit.mark?.answer];
       const now = withId.get(hit.id) ?? scored.find((other) => !other.mark && isSameMoment(hit, other));
       hit.score = byMark ?? now?.score;
-      if (now && !hit.mark) hit.parts = now.parts; // a marked card keeps its own, and so its height
+      if (now && !hit.mark) Object.assign(hit, { parts: now.parts, notes: now.notes }); // a marked card keeps its own, and so its height
     }
     const marked = shown.filter((hit) => hit.mark && !settled.includes(hit));
-    const rest = this.#unshown(hits, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score, parts: hit.parts }));
+    const rest = this.#unshown(hits, settled).map((hit) => Object.assign(this.#shared(hit), { score: hit.score, parts: hit.parts, notes: hit.notes }));
     this.grid.replaceAfter(settled.length, [...new Set([...rest, ...marked])]);
   }
 
@@ -192,8 +202,10 @@ export class Results {
     }
   }
 
-  #takeNotes({ undated_count, label_problems, gaps }) {
-    this.#undatedCount = undated_count;
+  #takeNotes({ undated_count, label_problems, gaps, calls_left }) {
+    [this.#undatedCount, this.#callsLeft] = [undated_count, calls_left];
+    clearTimeout(this.#checksTimer);
+    if (calls_left) this.#checksTimer = setTimeout(() => this.rerank(), CHECKS_EVERY_MS);
     showProblems(label_problems, gaps);
   }
 
@@ -210,6 +222,8 @@ export class Results {
     const parts = [total, ...marked.filter(([count]) => count).map((pair) => pair.join(" "))];
     const undated = this.#undatedCount;
     const note = undated ? [`${counted(undated, "video")} with no recording time left out`] : [];
+    if (this.#callsLeft) note.push(`taking a second look, ${this.#callsLeft} to go`);
+    byId("csv").hidden = !hits.length;
     byId("count").textContent = [...(hits.length ? parts : []), ...note].join(" · ");
   }
 

@@ -8,6 +8,7 @@ export class Viewer {
   playback = null;
   #others = [];
   #frame;
+  #isMuted = false;
 
   // `othersOf(hit, signal)` gives the hits of the same search in its video.
   constructor(summary, othersOf) {
@@ -29,6 +30,7 @@ export class Viewer {
     this.#others = [...new Set([...(isSameVideo ? this.#others : []), hit])];
     byId("screen").replaceChildren(...(poster ? [poster.cloneNode()] : []));
     this.playback = new Playback(byId("screen"), hit, this.summary.piece_s, () => this.#loop());
+    this.playback.setMuted(this.#isMuted);
     this.playback.seek(spanOf(hit)[0]);
     if (!byId("viewer").open) byId("viewer").showModal();
     this.refresh();
@@ -47,6 +49,11 @@ export class Viewer {
     this.hit = null;
     byId("viewer").close();
     document.body.append(byId("toast"));
+  }
+
+  toggleSound() {
+    this.playback.setMuted((this.#isMuted = !this.#isMuted));
+    byId("sound").setAttribute("aria-pressed", this.#isMuted);
   }
 
   refresh() {

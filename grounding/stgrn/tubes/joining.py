@@ -104,6 +104,11 @@ def tube_iou(a: Tube, b: Tube) -> float:
     return float(np.nan_to_num(total) / (len(a.frames) + len(b.frames) - len(shared)))
 
 
+def is_same_hit(a: Tube, b: Tube) -> bool:
+    """Two hits of a question become one if a verifier names the same answer for both."""
+    return tube_iou(a, b) > SAME_OBJECT_IOU
+
+
 def _same_object(a: Tube, b: Tube) -> bool:
     _, in_a, in_b = np.intersect1d(a.frames, b.frames, assume_unique=True, return_indices=True)
     return len(in_a) > 0 and iou(a.boxes_xyxy[in_a], b.boxes_xyxy[in_b]).mean() > SAME_OBJECT_IOU

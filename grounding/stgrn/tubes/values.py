@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats, sigmoid
 
+ANSWER = "answer: "  # starts the text of the part that a verifier has named for a question
 _CLEAREST_SHARE = 0.25  # of a tube's frames
 _UNJUDGED_SPREAD = 1e-3  # just enough to keep such tubes in order among themselves
 
@@ -85,3 +86,5 @@ class Tube:
     box_scores: NDArray[np.float32]  # [S]
     is_confirmed: bool = False  # a verdict has made it, and not the model
     parts: tuple[PartScore, ...] = ()
+    verified: float | None = None  # a verifier's own probability
+    note: str | None = None  # why a verifier that was asked gave none
