@@ -19,12 +19,15 @@ def fetch_models():
     """Into the hub's cache, with the files that transformers needs to compare with."""
     from huggingface_hub import snapshot_download
 
+    from grounding.extractors.hub import open_model
     from grounding.extractors.owlvit.identity import DETECTOR
     from grounding.extractors.siglip.identity import VIEW_MODEL
+    from grounding.query.verifying.settings import DEFAULT_MODEL
 
     patterns = ["*.json", "*.txt", "*.safetensors"]
     for model in (DETECTOR, VIEW_MODEL):
         snapshot_download(model.name, revision=model.revision, allow_patterns=patterns)
+    open_model(DEFAULT_MODEL).download()
 
 
 def isolated(command):

@@ -37,6 +37,16 @@ def test_the_deployments_commands_and_specs_are_accepted_and_publish_nothing_ope
     assert job["spec"]["rayClusterSpec"]["authOptions"]["mode"] == "token"
 
 
+def test_the_nightly_schedules_run_commands_and_a_spec_that_are_accepted(tmp_path):
+    files, cron, _ = yaml.safe_load_all((ROOT / "infra/nightly/cronjob.yaml").read_text())
+    (container,) = cron["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    name = Path(parse_command(container["command"][1:])["job"]).name
+    (tmp_path / name).write_text(files["data"][name])
+    assert make_spec(str(tmp_path / name)).metrics_port == container["ports"][0]["containerPort"]
+    last_line = (ROOT / "infra/nightly/nightly.sbatch").read_text().splitlines()[-1]
+    assert parse_command(shlex.split(last_line)[2:])["update"]
+
+
 def test_ray_pods_run_as_an_account_that_exists():
     found = manifests()
     cluster = found["RayJob"]["spec"]["rayClusterSpec"]

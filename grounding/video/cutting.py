@@ -18,7 +18,7 @@ from grounding.video.sound import RATE, sound_between
 from grounding.video.values import CLOCK_REPAIRED, RATE_ASSUMED, SLACK_S
 
 _TIME_BASE = Fraction(1, 90000)
-_FORMATS = {"mp4": "mp4", "mkv": "matroska"}  # by suffix. The second holds nearly any codec
+_FORMATS = {"mp4": "mp4", "mov": "mov", "mkv": "matroska"}  # by suffix; cameras' G.711 needs MOV
 _BEST_QUALITY = {"preset": "veryfast", "crf": "17"}
 _SOUND_LAG_S = 2.0  # how far behind its pictures a file may store their sound
 
@@ -97,7 +97,9 @@ def encode(
 
 def _origin_s(reader: VideoReader, time_s: float, frame: av.VideoFrame) -> float | None:
     """The timestamp of the video's start, going by this frame. None if they cannot be trusted."""
-    if frame.pts is None or {CLOCK_REPAIRED, RATE_ASSUMED} & set(reader.notes):
+    # Such a file as AVI does not say in which order reordered frames are shown.
+    is_shuffled = reader.stream.codec_context.has_b_frames and not reader.can_seek
+    if frame.pts is None or is_shuffled or {CLOCK_REPAIRED, RATE_ASSUMED} & set(reader.notes):
         return None
     return frame.pts * float(reader.stream.time_base or 0) - time_s
 
@@ -108,9 +110,7 @@ def _copy(
     with video.open() as file, VideoReader(file, threads=0) as reader:
         first = next(reader.frames_between(*span_s), None)
         source, pictures = reader.container, reader.stream
-        # Such a file as AVI does not say in which order reordered frames are shown.
-        is_shuffled = pictures.codec_context.has_b_frames and not reader.can_seek
-        if first is None or is_shuffled or (origin_s := _origin_s(reader, *first)) is None:
+        if first is None or (origin_s := _origin_s(reader, *first)) is None:
             return None
         if (key := _key_frame(reader, origin_s, origin_s + first[0])) is None:
             return None

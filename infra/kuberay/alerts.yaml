@@ -50,3 +50,10 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Actors keep dying. Run with --verbose to log why.
+        - alert: GroundingNightMissed
+          expr: >-
+            time() - max by (job)
+            (max_over_time(grounding_finished_timestamp_seconds{job=~".*nightly.*"}[7d]) > 0) > 26 * 3600
+          labels: {severity: warning}
+          annotations:
+            summary: The nightly job has not finished for over 26 hours.

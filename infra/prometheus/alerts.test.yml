@@ -75,3 +75,17 @@ tests:
         eval_time: 12m
         exp_samples:
           - {labels: '{gpu="0"}', value: 1}
+
+  # Each night's last scrape says when it finished. A job that is not nightly may end for good.
+  - interval: 1h
+    input_series:
+      - {series: 'grounding_finished_timestamp_seconds{job="nightly-kept"}', values: 1 _x23 86400}
+      - {series: 'grounding_finished_timestamp_seconds{job="nightly-missed"}', values: "1"}
+      - {series: 'grounding_finished_timestamp_seconds{job="nightly-failed"}', values: 1 _x23 0}
+      - {series: 'grounding_finished_timestamp_seconds{job="once"}', values: "1"}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="GroundingNightMissed",alertstate="firing"})
+        eval_time: 27h
+        exp_samples:
+          - {labels: '{job="nightly-missed"}', value: 1}
+          - {labels: '{job="nightly-failed"}', value: 1}

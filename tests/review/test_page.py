@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from grounding.results.folder import OutputFolder
 from grounding.review.sources import IndexSource, OutputSource
 from tests.builders import rows_of, tube, write_output
 from tests.review.test_server import TOKEN, SquareSearcher, serving, square_video
+from tests.video.test_cutting import beep_s, write_with_sound
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 expect.set_options(timeout=30_000)
@@ -206,3 +208,32 @@ def test_a_hit_shows_its_parts_as_text_with_the_weakest_marked(visit, video, tmp
     expect(page.locator("#viewer .evidence li")).to_have_text(shown)
     page.keyboard.press("y")
     expect(page.locator("#count")).to_contain_text("1 right")
+
+
+def test_hits_are_ranked_again_as_checks_arrive(visit, video):
+    class Checking(SquareSearcher):
+        def search(self, query, **options):
+            found = super().search(query, **options)
+            if len(self.asked) == 1:
+                return replace(found, calls_left=2)
+            best = found.tubes[1]._replace(tube=replace(found.tubes[1].tube, verified=0.93))
+            return replace(found, tubes=[best])
+
+    page = visit(Checking(video, 2), "?q=a+square")
+    expect(page.locator("#count")).to_have_text("2 hits · taking a second look, 2 to go")
+    expect(page.locator("#count")).to_have_text("1 hit")
+    expect(page.locator(".card")).to_contain_text("second look 0.93")
+
+
+def test_the_player_has_sound_and_a_clip_and_the_list_can_be_downloaded(visit, tmp_path):
+    page = visit(SquareSearcher(write_with_sound(tmp_path / "a.mp4"), 1), "?q=a+square")
+    with page.expect_download() as saved:
+        page.click("#csv")
+    assert "a square" in saved.value.path().read_text().splitlines()[1]
+    page.click(".card .picture")
+    page.wait_for_function("() => document.querySelector('video')?.webkitAudioDecodedByteCount")
+    assert not page.locator("video").evaluate("video => video.muted")
+    with page.expect_download() as saved:
+        page.click("text=Download clip")
+    assert saved.value.suggested_filename.startswith("a-avi--0-02.0--")
+    assert 2 + beep_s(io.BytesIO(saved.value.path().read_bytes())) == pytest.approx(6, abs=0.1)
