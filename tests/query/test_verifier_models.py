@@ -13,7 +13,7 @@ from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.query.verifying import server
 from grounding.query.verifying.chat import VerifierDownError, VerifierError, yes_against_no
-from grounding.query.verifying.pictures import crops
+from grounding.query.verifying.pictures import pictures_of
 from grounding.query.verifying.questions import answered
 from grounding.query.verifying.server import ServerModel
 from grounding.query.verifying.settings import DEFAULT_MODEL, KEY_VARIABLE, verifier_settings
@@ -111,7 +111,8 @@ def test_a_small_thing_is_shown_at_the_videos_own_resolution(tmp_path):
     frames[:2, 500:600, 1000:1100] = 255
     video = Location.parse(write_video(tmp_path / "a.mp4", frames))
     box = 1000 / 1920, 500 / 1080, 1100 / 1920, 600 / 1080
-    seen, gone = crops(video, [(time_s, *box) for time_s in (0, 0.04, 0.08)])
+    whole, seen, gone = pictures_of(video, [(time_s, *box) for time_s in (0, 0, 0.04, 0.08)])
+    assert whole.size == (1024, 576)
     assert (np.asarray(seen)[..., 0] > 128).sum() == pytest.approx(100 * 100, rel=0.03)
     assert np.asarray(gone).max() < 128
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from grounding.io.storage import Location
 from grounding.query.verifying.chat import ChatModel, VerifierError
-from grounding.query.verifying.pictures import KeyBox, crops
+from grounding.query.verifying.pictures import KeyBox, pictures_of
 from grounding.query.verifying.server import ServerModel
 from grounding.query.verifying.settings import VerifierSettings
 from grounding.video.content import holds_content
@@ -38,7 +38,7 @@ class Caller:
             raise VerifierError("the video is offline")
         if not holds_content(place, footage.content_hash, footage.modified_ns):
             raise VerifierError("the file now holds other footage")
-        pictures = crops(place, call.keys)
+        pictures = pictures_of(place, call.keys)
         ask = self._model.log_odds if call.kind == "log_odds" else self._model.reply
         return ask(pictures, call.question)
 

@@ -40,7 +40,7 @@ class LocalModel:
             raise InputError(f"cannot load the verifier {name}: {error}") from error
         self._model = model.to(device).eval()
         if hasattr(self._processor.image_processor, "do_image_splitting"):
-            # Tiles would cost up to 17 times as much, and a picture is a close crop already.
+            # Tiles would cost up to 17 times as much, and one of the pictures is a close crop.
             self._processor.image_processor.do_image_splitting = False
 
     def log_odds(self, pictures: Sequence[Image], question: str) -> float:

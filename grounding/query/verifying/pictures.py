@@ -1,7 +1,7 @@
 """The frames of a hit that a verifier is shown, from the video itself."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -24,7 +24,8 @@ _LEAST_CROP_PX, _LONGEST_SIDE_PX = 160, 1024
 def key_boxes(tube: Tube) -> tuple[KeyBox, ...]:
     """In each equal part of its time, the middle one of the frames that score well."""
     keys = []
-    for part in np.array_split(np.arange(len(tube.times_s)), min(_FRAMES, len(tube.times_s))):
+    for part in np.array_split(np.arange(max(len(tube.times_s), _FRAMES)), _FRAMES):
+        part = part % len(tube.times_s)  # a lone frame is shown both whole and cropped
         clear = part[tube.box_scores[part] >= 0.9 * tube.box_scores[part].max()]
         frame = clear[len(clear) // 2]
         values = tube.times_s[frame], *tube.boxes_xyxy[frame]
@@ -32,29 +33,37 @@ def key_boxes(tube: Tube) -> tuple[KeyBox, ...]:
     return tuple(keys)
 
 
-def crops(video: Location, keys: Sequence[KeyBox]) -> list[Image.Image]:
-    """Around each box, at the video's own resolution. A still scene gives only one."""
+def pictures_of(video: Location, keys: Sequence[KeyBox]) -> list[Image.Image]:
+    """The first frame whole, and the others cropped, at the video's own resolution.
+
+    With crops alone, the default model told true hits from false ones less well.
+    """
     pictures: list[Image.Image] = []
-    for picture in _crops(video, keys):
+    for time_s, *box in keys:
+        picture = _frame_at(video, time_s)
+        if pictures:
+            picture = _crop_around(picture, box)
+        picture.thumbnail((_LONGEST_SIDE_PX,) * 2)
         if not (pictures and _is_same(pictures[-1], picture)):
             pictures.append(picture)
     return pictures
 
 
-def _crops(video: Location, keys: Sequence[KeyBox]) -> Iterator[Image.Image]:
-    for time_s, *box in keys:
-        with video.open() as file, VideoReader(file, threads=0) as reader:
-            _, frame = next(reader.frames_between(time_s - SLACK_S, math.inf), (None, None))
-            if frame is None:
-                raise GroundingError("the video is shorter than it was")
-            sides = np.array([reader.display.width, reader.display.height])
-            whole = Image.fromarray(reader.display.render(frame, *sides.tolist()))
-        box_px = np.array(box) * np.tile(sides, 2)
-        wanted = np.minimum(max(_CROP_SIDES * size(box_px).max(), _LEAST_CROP_PX), sides)
-        x, y = np.clip(centre(box_px) - wanted / 2, 0, sides - wanted)
-        picture = whole.crop((x, y, x + wanted[0], y + wanted[1]))
-        picture.thumbnail((_LONGEST_SIDE_PX,) * 2)
-        yield picture
+def _frame_at(video: Location, time_s: float) -> Image.Image:
+    with video.open() as file, VideoReader(file, threads=0) as reader:
+        _, frame = next(reader.frames_between(time_s - SLACK_S, math.inf), (None, None))
+        if frame is None:
+            raise GroundingError("the video is shorter than it was")
+        display = reader.display
+        return Image.fromarray(display.render(frame, display.width, display.height))
+
+
+def _crop_around(picture: Image.Image, box: Sequence[float]) -> Image.Image:
+    sides = np.array(picture.size)
+    box_px = np.array(box) * np.tile(sides, 2)
+    wanted = np.minimum(max(_CROP_SIDES * size(box_px).max(), _LEAST_CROP_PX), sides)
+    x, y = np.clip(centre(box_px) - wanted / 2, 0, sides - wanted)
+    return picture.crop((x, y, x + wanted[0], y + wanted[1]))
 
 
 def _is_same(first: Image.Image, second: Image.Image) -> bool:
