@@ -83,6 +83,7 @@ def _tubes(videos: pa.Table, rng: np.random.Generator) -> pa.Table:
         videos["content_hash"].take(of_video),
         pa.array([[]] * count, TUBES.field("parts").type),
     ]
+    columns += [pa.nulls(count, field.type) for field in list(TUBES)[len(columns) :]]
     return pa.table(columns, schema=TUBES)
 
 

@@ -45,7 +45,7 @@ def edit(folder, old, new):
         (lambda f: (f / MANIFEST).write_text("{"), "cannot be read"),
         (lambda f: edit(f, '"format_version": 3', '"format_version": 99'), "Upgrade"),
         (lambda f: edit(f, '"features_version": ', '"features_version": 9'), "of the features"),
-        (lambda f: edit(f, "google/owlvit", "other/owlvit"), "made for the model other/"),
+        (lambda f: edit(f, '"revision": "', '"revision": "0'), "made for the model google/"),
         (lambda f: edit(f, '"stgrn.onnx"', '"../stgrn.onnx"'), "outside its folder"),
     ],
 )

@@ -83,6 +83,7 @@ def test_doctor_notices_a_library_that_imports_but_cannot_encode(bundle, tmp_pat
         "class Tokenizer:\n"
         "    from_file = staticmethod(lambda file: Tokenizer())\n"
         "    enable_truncation = enable_padding = lambda *given, **named: None\n"
+        "    padding = {'length': 64}\n"
         "def __getattr__(name): return None\n"
     )
     (tmp_path / "tokenizers.py").write_text(stand_in)

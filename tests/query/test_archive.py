@@ -53,7 +53,8 @@ def ids(table):
 @pytest.mark.parametrize("sentence", SENTENCES)
 def test_a_search_gives_the_jobs_hits_best_first(warm, undisturbed, sentence):
     hits = warm.search(sentence, top_k=1)
-    assert hits.schema == grounding.load_results(undisturbed).schema
+    columns = list(grounding.load_results(undisturbed).schema)
+    assert list(hits.schema)[: len(columns)] == columns
     assert all(hits["parts"].to_pylist())
     assert_same_answers(answers(hits), found_by(undisturbed, sentence))
     assert hits["score"].to_pylist() == sorted(hits["score"].to_pylist(), reverse=True)

@@ -138,7 +138,7 @@ def test_a_search_with_enough_hits_says_so_if_it_left_likely_windows(
     index, monkeypatch, caplog, estimate, is_cut_short
 ):
     monkeypatch.setattr(search, "_COST_A_HIT", 0)
-    monkeypatch.setattr(Retriever, "likeliest", lambda *_: {0: 60.0, 1: estimate})
+    monkeypatch.setattr(Retriever, "likeliest", lambda *_: {0: 60.0, 1: 55.0, 2: estimate})
     assert len(hits(opened(index), limit=1)) == 1
     assert ("only the likeliest parts" in caplog.text) == is_cut_short
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import grounding
-from grounding.extractors.owlvit import detection
+from grounding.extractors import detection
 from tests.commands import answers, metric, run
 from tests.released.stored import DEFAULT_JOB, V2, add_video, rows_of_carphone
 

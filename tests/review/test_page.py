@@ -219,7 +219,7 @@ def test_hits_are_ranked_again_as_checks_arrive(visit, video):
             best = found.tubes[1]._replace(tube=replace(found.tubes[1].tube, verified=0.93))
             return replace(found, tubes=[best])
 
-    page = visit(Checking(video, 2), "?q=a+square")
+    page = visit(IndexSource("index", Checking(video, 2), learns=True), "?q=a+square")
     expect(page.locator("#count")).to_have_text("2 hits · taking a second look, 2 to go")
     expect(page.locator("#count")).to_have_text("1 hit")
     expect(page.locator(".card")).to_contain_text("second look 0.93")

@@ -47,7 +47,7 @@ class Cameras(SquareSearcher):
             )
             self._videos[name] = replace(plain, id=name, content_hash=f"hash{n}", facts=facts)
 
-    def search(self, query, *, limit, filters, threshold):
+    def search(self, query, *, limit, filters, threshold, **_):
         found = []
         for clip, score in zip(self._videos.values(), self._scores, strict=True):
             tubes = [replace(self._square.tube, score=score)]
@@ -55,7 +55,7 @@ class Cameras(SquareSearcher):
                 is_taken = filters.takes(clip) and filters.takes_tube(clip, tube)
                 if is_taken and tube.score >= threshold:
                     found.append(self._square._replace(video=clip, sentence=query, tube=tube))
-        return sorted(found, key=lambda found: -found.tube.score)[:limit]
+        return Findings(sorted(found, key=lambda found: -found.tube.score)[:limit], True)
 
     def _judged(self, video):
         right, wrong = [], []
