@@ -18,10 +18,10 @@ from grounding.extractors.extraction import extract_in_process
 from grounding.index.local import LocalIndexer
 from grounding.jobs.child import run_in_child
 from grounding.jobs.cluster import is_connected
-from grounding.jobs.job import JobSummary
 from grounding.jobs.launch import launch
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import make_spec
+from grounding.jobs.summary import JobSummary
 from grounding.query.ignored import warn_of_ignored
 from grounding.query.learning.learner import learn_sentences
 from grounding.query.learning.verdicts import read_verdicts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.tubes.paths import Indices
 from grounding.stgrn.tubes.selection import Selector
 from grounding.stgrn.tubes.values import Scores

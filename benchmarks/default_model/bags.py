@@ -17,7 +17,7 @@ from grounding.geometry import Floats, iou, share_inside
 from grounding.kinds import KINDS
 from grounding.language.meaning import Motion
 from grounding.stgrn.evidence.clauses import ClauseMatch, match_clause
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.parts import further_parts, main_parts, motion_part
 from grounding.stgrn.evidence.phrases import steadiness

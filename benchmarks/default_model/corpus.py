@@ -16,7 +16,8 @@ from grounding.io.storage import Location
 from grounding.jobs.indexing import JobIndexer
 from grounding.language.reading import read_sentence
 from grounding.query.models import choose_model
-from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 
 
 class Corpus:

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.default_model.cases import Case, Video
 from benchmarks.default_model.corpus import Corpus
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.training.examples import Example, Scene, TrueTube
 from grounding.training.unlabelled import collage
 from grounding.training.unlabelled.values import Clip, Statement, Thing

@@ -26,7 +26,8 @@ from grounding.extractors.siglip.embedding import SENTENCE_TEXTS, ViewTextEncode
 from grounding.extractors.siglip.everyday import EVERYDAY_FILE, everyday_views
 from grounding.extractors.siglip.identity import VIEW_MODEL
 from grounding.io.files import cache_folder
-from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders, Vector
+from grounding.stgrn.evidence.encoded import Vector
+from grounding.stgrn.evidence.encoding import TextEncoder, TextEncoders
 
 TextProgress = Callable[[int, int], None]  # told how many texts are embedded, and of how many
 _CREATE = "create table if not exists vectors (text primary key, vector, checksum)"

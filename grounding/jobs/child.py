@@ -20,10 +20,10 @@ from typing import IO, Any
 
 from grounding.bundles.default import no_display
 from grounding.errors import GroundingError, InputError
-from grounding.jobs.job import JobSummary
 from grounding.jobs.launch import launch
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.spec import JobSpec
+from grounding.jobs.summary import JobSummary
 
 
 def run_in_child(spec: JobSpec) -> JobSummary:

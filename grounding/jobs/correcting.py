@@ -17,7 +17,7 @@ from grounding.query.learning.learner import JudgedByVideo, learn_sentences
 from grounding.query.learning.verdicts import Verdicts, digest_of, read_verdicts
 from grounding.query.learning.videos import source_videos
 from grounding.query.models import ChosenModel, stored_index
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.video.finding import VideoFile
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,7 @@ from grounding.jobs.planning.settings import verifier_record
 from grounding.jobs.progress import Progress, ProgressTracker
 from grounding.jobs.queue import WorkQueue
 from grounding.jobs.spec import JobSpec
+from grounding.jobs.summary import JobSummary
 from grounding.jobs.verifying import VerifyStage
 from grounding.jobs.webhook import post_hits
 from grounding.query.learning.learner import JudgedByVideo
@@ -43,43 +44,10 @@ from grounding.results.revising import revise_hits
 from grounding.results.schema import FORMAT_VERSION
 from grounding.results.segments import SEGMENTS, drop_empty_folder
 from grounding.results.writer import OutputWriter
-from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class JobSummary:
-    """What a job's output holds, earlier runs included.
-
-    Attributes:
-        output: Its full path or URI.
-        ok: The videos that were read whole.
-        partial: The damaged videos, of which the readable part was used.
-        failed: The videos that have no answers.
-        processed: The videos that this run did.
-        engine: The runtime that the models last ran on; None if they never have.
-        gone: The videos that the archive has lost. The counts above leave them out.
-        unread_folders: The folders that could not be read. No count has their videos.
-        found_hits: The rows that are found.
-        new_hits: Those that this run, or an unfinished one before it, was the first to find.
-    """
-
-    output: str
-    ok: int
-    partial: int
-    failed: int
-    processed: int
-    engine: str | None
-    gone: int = 0
-    unread_folders: int = 0
-    found_hits: int = 0
-    new_hits: int = 0
-
-    @property
-    def failed_share(self) -> float:
-        """Of all the videos, those that are failed or partial."""
-        return (self.partial + self.failed) / max(self.ok + self.partial + self.failed, 1)
 
 
 class Job:

@@ -9,9 +9,10 @@ from grounding.choices import Decoder, EngineName
 from grounding.engines.availability import require_engine
 from grounding.errors import InputError
 from grounding.jobs.correcting import job_corrections
-from grounding.jobs.job import Job, JobSummary
+from grounding.jobs.job import Job
 from grounding.jobs.planning.plan import Planner
 from grounding.jobs.progress import Progress
+from grounding.jobs.summary import JobSummary
 from grounding.query.models import choose_model
 from grounding.query.verifying.settings import require_usable
 

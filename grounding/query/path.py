@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import link
 from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange, Window, cut_windows
 from grounding.stgrn.grounder import Grounder

@@ -11,7 +11,7 @@ from grounding.kinds import KINDS
 from grounding.query.first_stage import FirstStage
 from grounding.query.queries import Query
 from grounding.stgrn.evidence.adapter import MOST_CHANGE, Adapter
-from grounding.stgrn.evidence.encoding import EncodedClause, EncodedPhrase, EncodedSentence, Vector
+from grounding.stgrn.evidence.encoded import EncodedClause, EncodedPhrase, EncodedSentence, Vector
 from grounding.stgrn.evidence.phrases import kinds_named_by
 from grounding.stgrn.evidence.scorer import Kind, shipped_scorer
 from grounding.stgrn.graph.linking import Graph

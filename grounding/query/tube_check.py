@@ -10,7 +10,8 @@ from grounding.errors import GroundingError
 from grounding.extractors.extraction import extract_in_process
 from grounding.language.reading import read_sentence
 from grounding.query.path import answer_in_process
-from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.tubes.joining import TubeLimits, tube_iou
 from grounding.stgrn.tubes.values import Tube
 from grounding.video.presets import SAMPLINGS

@@ -6,7 +6,7 @@ from functools import cache
 
 from grounding.engines.base import Arrays, Engine
 from grounding.stgrn.config import ModelConfig
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.evidence.scorer import Scorer
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange, Window

@@ -18,7 +18,7 @@ from grounding.geometry import area, centre, sigmoid, size
 from grounding.kinds import KINDS
 from grounding.language.meaning import Layout, Motion, Phase
 from grounding.stgrn.config import NO_RELATION, ModelConfig
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.evidence.matching import Evidence
 from grounding.stgrn.evidence.relations import pace
 from grounding.stgrn.graph.edges import NO_EDGE

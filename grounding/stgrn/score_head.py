@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from grounding.geometry import Floats
 from grounding.stgrn.evidence.adapter import Adapter
-from grounding.stgrn.evidence.encoding import EncodedSentence, Vector
+from grounding.stgrn.evidence.encoded import EncodedSentence, Vector
 
 _USUAL_WIDTH = 768
 # Older heads also weigh five terms of the score that they were fitted on, and whether the sentence

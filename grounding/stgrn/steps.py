@@ -13,7 +13,7 @@ from grounding.geometry import logit, sigmoid
 from grounding.language.vocabulary import Vocabulary
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.evidence import occurrences
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.matching import best_case, compute_evidence
 from grounding.stgrn.evidence.phrases import track_mean

@@ -7,7 +7,7 @@ import numpy as np
 
 from grounding.labels.reading import Label
 from grounding.query.learning.examples import ScoredWindow
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import link
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from grounding.geometry import Floats
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import Graph, link
 
 

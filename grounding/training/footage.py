@@ -10,7 +10,7 @@ from grounding.index.store import IndexEntry
 from grounding.labels.reading import Label, interpolate_boxes
 from grounding.labels.vidstg import Relation
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.windows import WINDOW_FRAMES, TimeRange
 from grounding.training.examples import Example, Scene, Triplet, TrueTube
 from grounding.training.imported import Imported

@@ -11,7 +11,7 @@ from grounding.geometry import Floats
 from grounding.query.learning.examples import extent_of, labelled_regions
 from grounding.query.learning.fitting import Example, Prior, fit
 from grounding.stgrn.evidence.adapter import Adapter
-from grounding.stgrn.evidence.encoding import Vector
+from grounding.stgrn.evidence.encoded import Vector
 from grounding.stgrn.score_head import ScoreHead, likenesses, sentence_vector
 from grounding.training.answers import ScoredLabel
 

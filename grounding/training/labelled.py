@@ -22,7 +22,8 @@ from grounding.language.values import Token
 from grounding.query.models import stored_index
 from grounding.regions import LogitScale
 from grounding.stgrn.config import PREDICATES
-from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.training.config import OwnLabels, TrainingConfig, VidSTG
 from grounding.training.footage import LabelledClip, LabelledScenes

@@ -17,7 +17,7 @@ from grounding.jobs.actors.messages import ActorInfo, ActorReport, ActorSettings
 from grounding.jobs.actors.stopwatch import Stopwatch
 from grounding.query.path import Batch, sentences_of
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import Graph, link
 from grounding.stgrn.graph.windows import TimeRange
 from grounding.stgrn.grounder import StgrnEngines

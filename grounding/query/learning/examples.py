@@ -13,7 +13,7 @@ from grounding.labels.reading import Label
 from grounding.query.learning.fitting import Example
 from grounding.regions import Regions
 from grounding.stgrn.evidence.adapter import mean_features
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import Graph, link
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.judged import ROUNDING_S, Extent

@@ -14,7 +14,7 @@ from grounding.query.learning.conflicts import standing
 from grounding.query.learning.examples import ScoredVideo, extent_of
 from grounding.query.learning.fitting import Example, fit
 from grounding.query.learning.verdicts import Notes, Verdict, Verdicts
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.judged import Extent, JudgedHits, RightHit
 

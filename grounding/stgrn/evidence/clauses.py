@@ -7,7 +7,7 @@ import numpy as np
 from grounding.geometry import Floats
 from grounding.kinds import KINDS
 from grounding.language.lexicon import PLACES
-from grounding.stgrn.evidence.encoding import EncodedClause
+from grounding.stgrn.evidence.encoded import EncodedClause
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.phrases import Match, match_kinds
 from grounding.stgrn.evidence.relations import Partner

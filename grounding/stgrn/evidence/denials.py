@@ -7,7 +7,7 @@ import numpy as np
 from grounding.geometry import Floats, sigmoid
 from grounding.language.lexicon import WORN_ON
 from grounding.language.meaning import Layout, is_geometric, layout_of
-from grounding.stgrn.evidence.encoding import EncodedDenial, EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedDenial, EncodedSentence
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.parts import colour_parts, thing_part
 from grounding.stgrn.evidence.phrases import track_mean

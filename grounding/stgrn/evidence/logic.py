@@ -9,7 +9,7 @@ from grounding.kinds import KINDS
 from grounding.language.values import Count
 from grounding.stgrn.evidence.clauses import ClauseMatch
 from grounding.stgrn.evidence.denials import denied_probability
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.evidence.instances import (
     count_probability,
     position_penalty,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from grounding.geometry import Floats
 from grounding.language.values import Phrase
 from grounding.stgrn.evidence.colours import is_monochrome
-from grounding.stgrn.evidence.encoding import EncodedPhrase, EncodedSentence, Vector
+from grounding.stgrn.evidence.encoded import EncodedPhrase, EncodedSentence, Vector
 from grounding.stgrn.evidence.phrases import Match, match_phrase
 from grounding.stgrn.evidence.relations import Partner
 from grounding.stgrn.evidence.views import ViewLogits, view_logits

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from grounding.geometry import Floats, logit, sigmoid
 from grounding.language.meaning import Layout
 from grounding.stgrn.evidence.clauses import match_clause
-from grounding.stgrn.evidence.encoding import EncodedClause, EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedClause, EncodedSentence
 from grounding.stgrn.evidence.logic import logical_parts
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.parts import further_parts, main_parts

@@ -14,7 +14,7 @@ from grounding.language.values import UNSURE_RELATION, Relation
 from grounding.stgrn.evidence.adapter import change_of
 from grounding.stgrn.evidence.clauses import ClauseMatch
 from grounding.stgrn.evidence.colours import colour_share, fills_its_zone
-from grounding.stgrn.evidence.encoding import EncodedPhrase, EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedPhrase, EncodedSentence
 from grounding.stgrn.evidence.matcher import Matcher
 from grounding.stgrn.evidence.phrases import Match, steadiness, track_mean
 from grounding.stgrn.evidence.relations import Partner, pace

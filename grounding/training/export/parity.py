@@ -19,7 +19,8 @@ from grounding.io.storage import Location
 from grounding.language.reading import read_sentence
 from grounding.query.path import answer_in_process
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import encode_sentences
 from grounding.stgrn.grounder import Grounder, StgrnEngines
 from grounding.stgrn.tubes.joining import TubeLimits, tube_iou
 from grounding.stgrn.tubes.values import Tube

@@ -6,7 +6,8 @@ import numpy as np
 
 from grounding.language.reading import read_sentence
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence, TextEncoders, encode_sentences
+from grounding.stgrn.evidence.encoded import EncodedSentence
+from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.graph.linking import link
 from grounding.stgrn.graph.windows import WINDOW_FRAMES
 from grounding.training.unlabelled.statements import describe

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from grounding.errors import InputError
 from grounding.geometry import area
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.training.examples import Example, Scene, TrueTube
 from grounding.training.unlabelled import collage
 from grounding.training.unlabelled.values import Clip

@@ -6,7 +6,7 @@ import numpy as np
 
 from grounding.geometry import interpolate
 from grounding.regions import Regions
-from grounding.stgrn.evidence.encoding import EncodedSentence
+from grounding.stgrn.evidence.encoded import EncodedSentence
 from grounding.stgrn.graph.linking import Graph
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.selection import Selector
