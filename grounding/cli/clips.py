@@ -43,7 +43,7 @@ def clips(
         made, missed = made + bool(file), missed + (file is None)
         if file:
             print(plain(str(file)))
-    print(plain(f"{made:,} clips are listed in {destination / MANIFEST}."))
+    print(plain(f"Clips cut: {made:,}. They are listed in {destination / MANIFEST}."))
     if wanted.without:
         print(f"{len(wanted.without):,} hits are marked wrong, and are left out.")
     if missed:

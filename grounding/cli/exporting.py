@@ -95,7 +95,9 @@ def write_hits(
             if form is Format.MOT:
                 mot.write_mot(hits, place, stills)
             else:
-                coco.write_coco(hits, output or "", stills)
+                images = coco.write_coco(hits, output or "", stills)
+                if images.parent != place:
+                    record_export(images, context.spec, context.folder)
     elif form is Format.CVAT:
         cvat.write_cvat(hits, place, locator.locate)
     elif form is Format.LABEL_STUDIO:

@@ -68,7 +68,10 @@ class Forgetting:
         stores: list[IndexEraser | OutputEraser] = [*self.indexes, *self.outputs]
         taken = [trace for store in stores for trace in store.traces if selection.takes(trace)]
         pending = [trace for index in self.indexes for trace in index.pending()]
-        self.chosen = list({trace.place: trace for trace in (*taken, *pending)}.values())
+        wanted = {trace.place for trace in (*taken, *pending)}
+        # An index and an output may know one video by different ids.
+        known = (*pending, *(trace for store in stores for trace in store.traces))
+        self.chosen = list(dict.fromkeys(trace for trace in known if trace.place in wanted))
 
     def files(self) -> dict[Location, int]:
         """Those that go whole, with their sizes. Catalogues and rows are written again."""
@@ -90,7 +93,7 @@ class Forgetting:
         going = self.files()
         own = {*going, *(file.parent / MANIFEST for file in going)}
         own |= {place for folder in self._folders for place in (folder, folder / JOB)}
-        return mentioning((place for place in places if place not in own), self.chosen)
+        return mentioning((place for place in places if place not in own), self.chosen, own)
 
     def other_indexes(self) -> set[str]:
         """Those that the outputs' jobs filled, and that were not named."""

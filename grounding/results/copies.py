@@ -3,6 +3,7 @@
 import hashlib
 import html
 import json
+import mimetypes
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -17,7 +18,6 @@ from grounding.results.pictures import slug
 from grounding.video.traces import Trace
 
 EXPORTS = ".grounding-exports"  # in an output or an index: where its hits have been written to
-_TEXT = (".jsonl", ".json", ".csv", ".xml", ".vtt", ".txt", ".html")
 _BLOCK_BYTES, _OVERLAP_BYTES = 8 << 20, 8192
 
 
@@ -38,20 +38,25 @@ def recorded_exports(home: Location) -> Iterator[Location]:
             yield Location.parse((home / EXPORTS / name).read().decode())
 
 
-def mentioning(places: Iterable[Location], videos: Collection[Trace]) -> list[Location]:
+def mentioning(
+    places: Iterable[Location], videos: Collection[Trace], ignored: Collection[Location]
+) -> list[Location]:
     """The files or folders among these that refer to one of the videos."""
     names = {name for video in videos for name in video[:3] if name}
     forms = {form.encode() for n in names for form in (n, json.dumps(n)[1:-1], html.escape(n))}
     in_paths = {f"/{v.id}" for v in videos} | {f"--{slug(v.id)}.mp4" for v in videos}
 
     def mentions(file: Location) -> bool:
+        if file in ignored:
+            return False
         if any(part in str(file) for part in in_paths):
             return True
         with suppress(OSError, pa.ArrowException):
             if file.name.endswith(".parquet"):
                 rows = pq.ParquetFile(file.open_for_arrow()).read(["video", "content_hash"])
                 return any(not names.isdisjoint(column.to_pylist()) for column in rows.columns)
-            return file.name.lower().endswith(_TEXT) and _holds(file, forms)
+            kind = mimetypes.guess_type(file.name)[0] or ""
+            return not kind.startswith(("image/", "video/")) and _holds(file, forms)
         return False
 
     return [place for place in dict.fromkeys(places) if any(map(mentions, files_in(place)))]

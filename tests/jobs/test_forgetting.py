@@ -95,6 +95,16 @@ def test_a_camera_is_forgotten_but_for_what_a_copy_needs(original, kept):
     assert json.loads(run("status", kept / "out", "--json"))["state"] == "finished"
 
 
+def test_exports_of_any_name_are_named_with_their_pictures_and_removed_clips_are_not(
+    kept, tmp_path
+):
+    run("results", kept / "out", "--format", "coco", "-o", tmp_path / "set", "--every", "9")
+    run("render", kept / "out")
+    named = run("forget", kept / "out", "--index", kept / "index", "--videos", "gate").split()
+    assert {str(tmp_path / "set"), str(tmp_path / "images")} <= set(named)
+    assert str(kept / "out/clips") not in named
+
+
 def test_old_videos_are_forgotten_and_a_users_file_among_the_entries_stays(original, kept):
     own = hash_of(original / "videos/gate/a.mp4")
     (note := next(kept.glob(f"index/v2/*/*/{own[:32]}/*")) / "mine.txt").write_text("mine")

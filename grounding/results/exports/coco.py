@@ -27,8 +27,11 @@ def print_coco(hits: Iterable[Hit]) -> None:
     write_text(None, _Dataset(hits).as_json(""))
 
 
-def write_coco(hits: Iterable[Hit], output: str, stills: StillWriter) -> None:
-    """A folder gets COCO's own layout. A lone file names its pictures by their paths from it."""
+def write_coco(hits: Iterable[Hit], output: str, stills: StillWriter) -> Location:
+    """A folder gets COCO's own layout. A lone file names its pictures by their paths from it.
+
+    Returns the pictures' folder.
+    """
     place = Location.parse(output)
     is_folder = output.endswith("/") or place.info().is_folder  # any other name has meant a file
     file = place / "annotations/instances_default.json" if is_folder else place
@@ -39,6 +42,7 @@ def write_coco(hits: Iterable[Hit], output: str, stills: StillWriter) -> None:
     if is_laid_out and images.is_local and not images.exists():
         os.makedirs(images.path)  # Datumaro needs it even if it stays empty
     stills.write(lambda: dataset.stills(images))
+    return images
 
 
 class _Dataset:
