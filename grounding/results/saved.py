@@ -25,6 +25,7 @@ HITS = pa.schema([*TUBES, ("start_at", pa.timestamp("us", "UTC")), *map(VIDEOS.f
 _TIMES = ("start_at", "first_found_at")
 _SETTINGS = b"grounding"  # in a file's metadata: the index and the model of its search
 _NEEDED = (*TUBES.names[: TUBES.names.index("parts")], "duration_s", "width", "height")
+_FILLED = ("video_id", "video", "query_id", "sentence", "rank", "score", "found")  # never null
 
 
 def hits_table(hits: Iterable[Hit]) -> pa.Table:
@@ -65,6 +66,7 @@ def _read(file: Location) -> tuple[pa.Table, dict[str, Any]]:
         rows, settings = table.to_pylist(), (table.schema.metadata or {}).get(_SETTINGS, b"{}")
     else:
         rows, settings = [_with_times(json.loads(x)) for _, x in read_record_lines(file)], b"{}"
+    rows = [{k: v for k, v in row.items() if v is not None or k not in _FILLED} for row in rows]
     if lacking := next((name for row in rows for name in _NEEDED if name not in row), None):
         raise InputError(
             f'the hits in {file} have no "{lacking}". Save them again with: grounding search … -o '

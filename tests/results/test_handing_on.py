@@ -56,6 +56,12 @@ def test_overlapping_hits_become_one_clip_and_a_wrong_one_none(output, saved, tm
         assert "001-a-cat--gate-mp4.mp4" in run("render", source, "--limit", 1)
 
 
+def test_a_saved_hit_that_has_lost_its_score_is_refused(output, tmp_path):
+    run("results", output, "-o", file := tmp_path / "hits.jsonl")
+    file.write_text(json.dumps(json.loads(file.read_text().splitlines()[0]) | {"score": None}))
+    assert 'have no "score"' in run("results", file, status=2)
+
+
 def test_a_users_file_is_not_replaced_by_a_clip_or_by_saved_hits(output, tmp_path):
     run("clips", output, "-o", tmp_path / "clips", "--limit", 1)
     (clip,) = (tmp_path / "clips").glob("*.mp4")

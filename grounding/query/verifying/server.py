@@ -25,7 +25,7 @@ from grounding.query.verifying.chat import (
 from grounding.query.verifying.settings import KEY_VARIABLE, VerifierSettings
 
 CALLS_AT_ONCE = 4
-_TIMEOUT = urllib3.Timeout(connect=10, read=120)
+_TIMEOUT = urllib3.Timeout(connect=10, read=300)  # a server on a CPU takes minutes over four calls
 _BUSY = (408, 429, 500, 502, 503, 504)
 _RETRY = urllib3.Retry(
     total=4,
