@@ -114,24 +114,21 @@ def false_hits(part: Checked, scores: Floats, found: float) -> float:
     return float(false[np.searchsorted(true, found - 1e-6)])
 
 
-def compared(part: Checked, after: Floats) -> tuple[float, float, float]:
-    """The true hits at the threshold with no verifier, and the false ones without and with it."""
-    found = part.weights[part.is_true & (part.scores >= _THRESHOLD)].sum()
+def compared(part: Checked, after: Floats, deciding: Floats) -> tuple[float, float, float]:
+    """The true hits that `deciding` finds, and the false ones for so many, before and after."""
+    found = part.weights[part.is_true & (deciding >= _THRESHOLD)].sum()
     return found, false_hits(part, part.scores, found), false_hits(part, after, found)
 
 
-def report(name: str, part: Checked, after: Floats) -> str:
+def report(part: Checked, after: Floats, deciding: Floats) -> str:
     rng, count = np.random.default_rng(0), len(after)
-    draws = [compared(part[n], after[n]) for n in rng.integers(count, size=(500, count))]
+    samples = rng.integers(count, size=(500, count))
+    draws = [compared(part[n], after[n], deciding[n]) for n in samples]
     low, high = np.quantile([1 - now / max(was, 1) for _, was, now in draws], [0.025, 0.975])
-    found, was, now = compared(part, after)
-    true, false = (
-        part.weights[own & (after >= _THRESHOLD)].sum() for own in (part.is_true, ~part.is_true)
-    )
+    found, was, now = compared(part, after, deciding)
     return (
-        f"{name}: {count} hits checked. For {found:.0f} true hits, {was:.0f} false ones become "
-        f"{now:.0f}: {1 - now / was:.0%} fewer ({low:.0%} to {high:.0%}). At the threshold, it has "
-        f"{true:.0f} true and {false:.0f} false."
+        f"for {found:.0f} true hits, {was:.0f} false ones become {now:.0f}: "
+        f"{1 - now / was:.0%} fewer ({low:.0%} to {high:.0%})"
     )
 
 
@@ -143,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="SETS")
     parser.add_argument("outputs", nargs=len(SETS), metavar="OUT")
-    parser.add_argument("--most", type=int, default=70, help="true hits of a set, and false ones")
+    parser.add_argument("--most", type=int, default=110, help="true hits of a set, and false ones")
     given = parser.parse_args()
     settings, sets, started = (
         verifier_settings(True, None, None, None),
@@ -159,7 +156,9 @@ def main() -> None:
     joins = [fit([part[part.folds != fold] for part in parts]) for fold in range(FOLDS)]
     for name, part in zip(SETS, parts, strict=True):
         after = np.choose(part.folds, [joined(join, part) for join in joins])
-        print(report(name, part, after))
+        print(f"{name}, {len(after)} hits checked")
+        print("  at the share found without it:", report(part, after, part.scores))
+        print("  at the share found with it:", report(part, after, after))
     print(fit(parts))
 
 
