@@ -100,7 +100,7 @@ def fit(parts: list[Checked]) -> Join:
             total += np.average(np.logaddexp(0, logits) - part.is_true * logits, None, part.weights)
         return total
 
-    return Join(*minimize(loss, [1.0, 0.0, 0.0]).x.round(2).tolist())
+    return Join(*minimize(loss, [0.0, 0.0]).x.round(2).tolist())
 
 
 def joined(join: Join, part: Checked) -> Floats:

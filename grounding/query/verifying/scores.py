@@ -12,20 +12,19 @@ _MOST_ODDS = 4.0  # large models give 15 and more, and are not right so often
 
 @dataclass(frozen=True, slots=True)
 class Join:
-    """A logistic regression on the score's logit and the log odds."""
+    """It only adds to the score's logit, so that checked and unchecked hits share a scale."""
 
-    of_score: float
     of_odds: float
     bias: float
 
     def score(self, score: float, log_odds: float) -> float:
         odds = np.clip(log_odds, -_MOST_ODDS, _MOST_ODDS)
         own = logit(np.array(score))
-        return float(sigmoid(self.of_score * own + self.of_odds * odds + self.bias))
+        return float(sigmoid(own + self.of_odds * odds + self.bias))
 
 
-FITTED = Join(of_score=1.0, of_odds=1.0, bias=-1.0)  # by `benchmarks.verifier`
-_ANY_MODEL = Join(of_score=1.0, of_odds=0.75, bias=0.0)  # set by hand: its odds at some discount
+FITTED = Join(of_odds=0.43, bias=-1.2)  # by `benchmarks.verifier`
+_ANY_MODEL = Join(of_odds=0.75, bias=0.0)  # set by hand: its odds at some discount
 
 
 def join_for(model: str) -> Join:
