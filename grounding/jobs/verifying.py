@@ -83,7 +83,6 @@ class VerifyStage:
             query.reading,
             tube_of(hit),
             partial(self._entry, content_hash),
-            query.range_s,
             self.judged().get(content_hash, {}).get(query.sentence, JudgedHits()),
         )
 

@@ -44,7 +44,6 @@ from grounding.query.verifying.searches import SearchVerifier, When
 from grounding.query.verifying.settings import VerifierSettings, require_usable
 from grounding.query.verifying.verifier import Candidate, Verifier, least_checked
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
-from grounding.stgrn.graph.windows import WHOLE_VIDEO
 from grounding.stgrn.grounder import Grounder
 from grounding.stgrn.tubes.joining import TubeLimits
 from grounding.stgrn.tubes.judged import JudgedHits
@@ -182,7 +181,7 @@ class Searcher:
                 "limit searches more"
             )
         if verifier and read:
-            candidate_of = partial(self._candidate, read, filters, state.judged)
+            candidate_of = partial(self._candidate, read, state.judged)
             checked = self.verifier(verifier).check(findings.tubes, candidate_of, threshold, verify)
             findings = replace(findings, tubes=checked.tubes, calls_left=checked.calls_left)
         return replace(findings, tubes=findings.tubes[:limit], has_more=len(findings.tubes) > limit)
@@ -205,20 +204,18 @@ class Searcher:
         return SearchVerifier(Verifier(settings, checks, call, answers), self._display)
 
     def _candidate(
-        self, query: Query, filters: Filters, judged: Mapping[str, JudgedHits], found: FoundTube
+        self, query: Query, judged: Mapping[str, JudgedHits], found: FoundTube
     ) -> Candidate:
         video, place, modified_ns = found.video, Location.parse(found.video.address), None
         with suppress(OSError):
             known = StoredHashes(self._index.folder).known(place, place.version())
             modified_ns = known.version.modified_ns if known and video.holds(known.hash) else None
-        start_s, end_s = filters.range_s(video) or WHOLE_VIDEO
         return Candidate(
             Footage(video.address, video.content_hash, modified_ns),
             query.sentence,
             query.reading,
             found.tube,
             partial(entry_of, self._index, video),
-            (max(start_s, 0.0), end_s),
             judged.get(video.content_hash, JudgedHits()),
         )
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from grounding.index.store import IndexEntry
+from grounding.language.lexicon import UNCOUNTED
 from grounding.language.reading import read_sentence
-from grounding.language.values import Clause, Phrase, Reading
+from grounding.language.values import Clause, Parse, Phrase, Reading
 from grounding.query.path import VideoQuery, answer_in_process
 from grounding.stgrn.evidence.encoding import TextEncoders, encode_sentences
 from grounding.stgrn.graph.windows import TimeRange
@@ -29,11 +30,20 @@ def answered(reading: Reading, reply: str) -> tuple[str, Reading] | None:
         return None
     if (target := read_sentence(words).alternatives[0].parse.target) is None:
         return None
+    if not _may_answer(target, reading.alternatives[0].parse):
+        return None
     noun = target.text
-    if not target.is_plural:
+    if not target.is_plural and target.head not in UNCOUNTED:
         noun = f"{'an' if noun[0] in 'aeio' else 'a'} {noun}"
     clauses = tuple(_about(clause, target, noun) for clause in reading.alternatives)
     return noun, replace(reading, alternatives=clauses)
+
+
+def _may_answer(named: Phrase, question: Parse) -> bool:
+    """A small model often names whatever stands out, or a thing that the question has named."""
+    if any(named.head == relation.partner.head for relation in question.relations):
+        return False
+    return named.is_person == (question.asks == "who")
 
 
 def _about(clause: Clause, target: Phrase, noun: str) -> Clause:

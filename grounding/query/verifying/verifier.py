@@ -22,14 +22,13 @@ from grounding.query.verifying.questions import AnswerGrounder, answered, is_que
 from grounding.query.verifying.scores import join_for
 from grounding.query.verifying.server import CALLS_AT_ONCE, ServerModel
 from grounding.query.verifying.settings import VerifierSettings
-from grounding.stgrn.graph.windows import WHOLE_VIDEO, TimeRange
+from grounding.stgrn.tubes.joining import is_same_hit
 from grounding.stgrn.tubes.judged import JudgedHits
 from grounding.stgrn.tubes.values import ANSWER, PartScore, Tube
 
 _VERSION = 1  # it rises when the same call would show the model other pictures
 _HOLDS = 'Does this show "{}"? Answer yes or no.'
 _NAMES = "{}? Answer with one noun."
-_AROUND_S = 20.0  # a question's answer is sought this far on each side of its hit
 _REST_S = 60.0  # after a failure, before the same thing is tried again
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,6 @@ class Candidate:
     reading: Reading
     tube: Tube
     entry: Callable[[], IndexEntry]  # called only for a question
-    range_s: TimeRange = WHOLE_VIDEO
     judged: JudgedHits = field(default_factory=JudgedHits)
 
 
@@ -102,20 +100,24 @@ class Verifier:
 
     def _with_answer(self, candidate: Candidate, may_call: bool) -> tuple[Tube, str, str | None]:
         """The tube and the statement to check, and the noun if one was named and grounded."""
-        tube, (first_s, last_s) = candidate.tube, candidate.range_s
+        tube = candidate.tube
         frames = tuple((time_s, *WHOLE_PICTURE) for time_s, *_ in key_boxes(tube))
         question = _NAMES.format(candidate.sentence.strip().rstrip("?."))
         reply = self._answer(Call("reply", candidate.footage, frames, question), may_call)
         if named := answered(candidate.reading, str(reply)):
             noun, reading = named
-            range_s = max(tube.start_s - _AROUND_S, first_s), min(tube.end_s + _AROUND_S, last_s)
+            range_s = tube.start_s, tube.end_s  # the model has seen no other time
             try:
                 found = self._ground_answer(candidate.entry(), reading, range_s)
             except (OSError, DamagedEntryError) as error:
                 raise VerifierError("the index lacks the video") from error
-            # A verdict on that thing stands, whatever the verifier says.
-            if found and any(part is found for part in candidate.judged.rest_of(found)):
-                return found, reading.alternatives[0].text, noun
+            statement = reading.alternatives[0].text
+            if found and is_same_hit(found, tube):
+                return tube, statement, noun
+            # Another thing must fit better. A verdict on it stands, whatever the verifier says.
+            is_open = found and any(part is found for part in candidate.judged.rest_of(found))
+            if found and is_open and found.score > tube.score:
+                return found, statement, noun
         return tube, candidate.reading.alternatives[0].text, None
 
     def _answer(self, call: Call, may_call: bool) -> float | str:
