@@ -174,6 +174,17 @@ PLACES = PARTS_OF_A_PICTURE | words("""
     sand ground floor sky air mountain hill farm zoo city town square day night
     contest competition party match game outdoor indoor outside inside
 """)
+# Nouns for what people do, which name no thing as "a drink" or "a swing" does: (doer, verb).
+ACTS = {
+    noun: (doer, verb)
+    for doer, pairs in {
+        "people": "argument:arguing brawl:brawling conversation:talking embrace:embracing "
+        "fight:fighting hug:hugging kiss:kissing quarrel:quarrelling scuffle:scuffling",
+        "someone": "dance:dancing dive:diving fall:falling jump:jumping kick:kicking "
+        "punch:punching stumble:stumbling theft:stealing throw:throwing",
+    }.items()
+    for noun, verb in (pair.split(":") for pair in pairs.split())
+}
 # The least number of things that a word asks for. After one of these, "of" leads to the thing.
 QUANTITIES = {
     name: least

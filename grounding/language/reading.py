@@ -11,6 +11,7 @@ from grounding.errors import InputError
 from grounding.language import lexicon
 from grounding.language.alternatives import MOST_ALTERNATIVES, alternatives
 from grounding.language.denials import split_denials
+from grounding.language.doers import with_doer
 from grounding.language.foreign import is_english, read_foreign
 from grounding.language.normalising import lower_case, plain_words, split_request
 from grounding.language.parsing import is_too_many, noun_phrases, parse, target_end
@@ -85,7 +86,7 @@ def _clauses(tokens: list[Token]) -> tuple[list[Clause], list[Token]]:
     for choice in choices:
         rest, position, misplaced = split_position(choice)
         unread += misplaced + unsplit_choices(rest)
-        clause = _clause(rest or choice)
+        clause = _clause(with_doer(rest or choice))
         clause = replace(
             clause, denials=tuple(split.denials), position=position, is_anything=is_anything
         )

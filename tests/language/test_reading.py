@@ -68,7 +68,11 @@ def parts(sentence):
         ("Is there a fox in the video?", "target fox; whole a fox"),
         ("a fire or smoke", "target fire; whole a fire; or; target smoke; whole smoke"),
         ("fire and smoke", "target fire; and smoke; whole fire and smoke"),
-        ("a fight or running", "target fight; whole a fight; or; target running; whole running"),
+        (
+            "a fight or running",
+            "target people; whole people fighting; or; "
+            "target someone; motion moving; whole someone running",
+        ),
         ("more than 3 goats", "target goats; count 4 or more; whole 4 or more goats"),
         ("the three men", "target men; count 3; whole the three men"),
         ("the 42 bus", "target bus; whole a 42 bus"),
@@ -95,6 +99,24 @@ def test_a_sentence_becomes_a_target_and_constraints(sentence, read):
 def test_words_that_nothing_judges_are_named(sentence, ignored):
     reading = read_sentence(sentence)
     assert ignored_words(reading) == ignored
+
+
+@pytest.mark.parametrize(
+    ("sentence", "same"),
+    [
+        ("a hug", "people hugging"),
+        ("there is a fall on the stairs", "someone falling on the stairs"),
+        ("a kiss between two women", "two women kissing"),
+        ("riding a bicycle", "someone riding a bicycle"),
+    ],
+)
+def test_an_action_with_no_doer_is_given_one(sentence, same):
+    assert read_sentence(sentence).alternatives == read_sentence(same).alternatives
+
+
+@pytest.mark.parametrize("thing", ["a dance floor", "a drink", "running water", "raining"])
+def test_a_thing_is_not_taken_for_an_action(thing):
+    assert read_sentence(thing).alternatives[0].text == thing
 
 
 def test_a_picture_with_no_colour_is_asked_the_same_whatever_the_colour():
