@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
+from grounding.io.parallel import parallel_map
 from grounding.io.parquet_log import ParquetLog
 from grounding.io.scratch import write_despite_clearing
 from grounding.io.storage import FileInfo, Location
@@ -62,8 +63,9 @@ class ScanFiles:
 
     def read(self, seen: set[FileInfo]) -> Iterator[Scan]:
         """Of the files of tracks that are not in `seen`, which it adds them to."""
-        for info in sorted(self._tracks.large_files() - seen, key=lambda info: info.path):
-            if scan := self._stored(info) or self._made(info):
+        files = sorted(self._tracks.large_files() - seen, key=lambda info: info.path)
+        for info, stored in zip(files, parallel_map(self._stored, files, threads=2), strict=True):
+            if scan := stored or self._made(info):
                 seen.add(info)
                 yield scan
         small: set[FileInfo] = set(seen)  # they count as seen only once all have been read
