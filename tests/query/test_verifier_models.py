@@ -123,7 +123,7 @@ def test_a_small_thing_is_shown_at_the_videos_own_resolution(tmp_path):
         ("what does the child hold?", " Toy.", "the child hold a toy"),
         ("who is riding the bicycle?", "A man in red", "a man riding the bicycle"),
         ("what is next to the car?", "Nothing.", None),
-        ("what is under the dog?", "Grass", "grass is under the dog"),
+        ("what is under the dog?", "Grass", "grass under the dog"),
         ("what is under the dog?", "A dog", None),
         ("who is near the car?", "A wall", None),
         ("what does the woman push?", "A man", None),
