@@ -142,14 +142,16 @@ def arrays_of(value: Regions | Views) -> dict[str, NDArray[Any]]:
 
 
 def quantise(vectors: NDArray[Any], levels: int = 127) -> NDArray[np.int8]:
-    """Only each vector's direction is kept."""
+    """Only each vector's direction is kept. A zero vector has none, and stays zero."""
     wide = vectors.astype(np.float32)
-    return np.rint(levels * wide / np.abs(wide).max(-1, keepdims=True)).astype(np.int8)
+    largest = np.abs(wide).max(-1, keepdims=True)
+    return np.rint(levels * wide / np.where(largest, largest, 1)).astype(np.int8)
 
 
 def unit_vectors(quantised: NDArray[np.int8]) -> NDArray[np.float16]:
     wide = quantised.astype(np.float32)
-    return np.asarray(wide / np.sqrt(np.square(wide).sum(-1, keepdims=True)), np.float16)
+    lengths = np.sqrt(np.square(wide).sum(-1, keepdims=True))
+    return np.asarray(wide / np.maximum(lengths, 1), np.float16)
 
 
 def _concatenated(parts: Sequence[Regions | Views]) -> dict[str, NDArray[Any]]:

@@ -25,3 +25,10 @@ def test_real_regions_take_a_third_of_their_size_and_repeats_next_to_nothing(bik
     size = len(pack(arrays))
     assert size < 0.35 * len(save(arrays))
     assert len(pack({name: values.repeat(3, 0) for name, values in arrays.items()})) < 1.1 * size
+
+
+def test_a_zero_vector_stays_zero_beside_others():
+    vectors = np.array([[0, 0], [3, -4]], np.float16)
+    with np.errstate(all="raise"):
+        got = unit_vectors(quantise(vectors, 4))
+    assert got.tolist() == np.array([[0, 0], [0.6, -0.8]], np.float16).tolist()
