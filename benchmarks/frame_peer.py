@@ -89,6 +89,7 @@ def main() -> None:
             {
                 "video_id": video.name,
                 "query_id": query["id"],
+                "sentence": query["sentence"],
                 **_tube(row.numpy(), edges_s, size_px),
             }
             for query, row in zip(queries, logits, strict=True)
