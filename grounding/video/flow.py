@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from grounding.geometry import Floats
 from grounding.video.values import Carried, Flow, Source
 
 _SIDE_PX = 128  # pictures are compared as grey squares of this side
@@ -25,12 +26,11 @@ def carried_frames(
 
     The first and the last picture must not be among `may_skip`.
     """
-    import cv2  # slow to import, and only decoding needs it
 
     @cache
-    def grey(frame: int) -> NDArray[np.uint8]:
-        pixels = cv2.cvtColor(pictures[frame], cv2.COLOR_RGB2GRAY)
-        return np.asarray(cv2.resize(pixels, (_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA))
+    def grey(frame: int) -> Floats:
+        picture = Image.fromarray(pictures[frame]).convert("L")
+        return np.asarray(picture.resize((_SIDE_PX,) * 2, Image.Resampling.BILINEAR), np.float32)
 
     @cache
     def flow(start: int, end: int) -> Flow | None:
@@ -57,20 +57,17 @@ def carried_frames(
     return carried
 
 
-def _explaining_flow(start: NDArray[np.uint8], end: NDArray[np.uint8]) -> Flow | None:
+def _explaining_flow(start: Floats, end: Floats) -> Flow | None:
     """None if `start` shows too much that is nowhere in `end`."""
-    import cv2
+    from scipy.ndimage import uniform_filter  # slow to import, and only decoding needs it
 
-    def differing(other: NDArray[Any]) -> float:
-        return float((np.abs(cv2.blur(other.astype(np.float32) - start, (3, 3))) > _LEVELS).mean())
+    from grounding.video.lucas_kanade import optical_flow, warped
 
-    estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    estimator.setFinestScale(1)
-    moves_px = estimator.calc(start, end, np.empty(0, np.float32))
-    places = moves_px + np.indices(start.shape, np.float32)[::-1].transpose(1, 2, 0)
-    x, y = cv2.split(places)
-    warped = cv2.remap(end, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    def differing(other: Floats) -> float:
+        return float((np.abs(uniform_filter(other - start, 3)) > _LEVELS).mean())
+
+    moves_px = optical_flow(start, end)
     allowed = np.clip(_OF_CHANGE * differing(end), _ALWAYS, _AT_MOST)
-    if differing(warped) > allowed:
+    if differing(warped(end, moves_px)) > allowed:
         return None
-    return Flow((moves_px[::2, ::2] / _SIDE_PX).astype(np.float16))
+    return Flow((moves_px[::-1, ::2, ::2].transpose(1, 2, 0) / _SIDE_PX).astype(np.float16))

@@ -31,6 +31,13 @@ def test_boxes_follow_a_pan_though_it_speeds_up():
         np.testing.assert_allclose(carried_boxes(true, frame), true[frame.frame], atol=1 / WIDTH)
 
 
+def test_a_box_on_bare_ground_does_not_drift():
+    pictures = [real_frames()[20][:, left:][:, :WIDTH].copy() for left in (3, 4, 8)]
+    true = np.array([[[0.4 - left / WIDTH, 0.3, 0.7 - left / WIDTH, 0.8]] for left in (3, 4, 8)])
+    (frame,) = skipped(pictures)
+    np.testing.assert_allclose(carried_boxes(true, frame), true[1], atol=0.01)
+
+
 @pytest.mark.parametrize("frame", [1, 2, 4])
 def test_a_visitor_to_one_frame_is_detected(frame):
     pictures = [picture + np.uint8(n) for n, picture in enumerate(pan(7, step=0))]

@@ -32,7 +32,6 @@ class DecodeActor(Actor):
 
     def __init__(self, settings: ActorSettings) -> None:
         super().__init__(settings)
-        os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # each decoder has one core
         self._workers: dict[int, VideoWorker] = {}
 
     def process(
