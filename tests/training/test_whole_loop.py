@@ -63,7 +63,8 @@ def test_verdicts_on_some_clips_improve_the_answers_on_others(bundle, tmp_path, 
     for layer in (last.regions, last.relations.subject):  # these weights began at zero
         assert layer.weight[:, -512:].abs().max() > 0
 
-    assert "from the default bundle" in run("export", "tuned/best.safetensors", "-o", "mine")
+    export = ("export", "tuned/best.safetensors", "--engine", "onnx-cpu")  # the default's precision
+    assert "from the default bundle" in run(*export, "-o", "mine")
     assert open_bundle(tmp_path / "mine").manifest.model.score_heads
     run(*job, "-o", "after", "--model", "mine")
     before, after = (answers(tmp_path / name) for name in ("before", "after"))

@@ -121,7 +121,13 @@ class Exporter:
         usual = SAMPLINGS[Preset.BALANCED]
         self._sampling = Sampling(min(usual.patches, recipe.max_patches), usual.stride)
         self._clips = parity.read_excerpts(self._videos, self._sampling, recipe.check_frames)
-        report(f"Loading {recipe.detector} and {recipe.views} (a download the first time)")
+        graph_of: dict[str, GraphName] = {recipe.detector: "detector", recipe.views: "views"}
+        new = " and ".join(name for name, graph in graph_of.items() if graph not in self._donated)
+        report(
+            f"Loading {new} (a hub's model is downloaded once)"
+            if new
+            else "Taking the pretrained models from the default bundle"
+        )
         self._own = OwnModels(
             None
             if "detector" in self._donated
@@ -187,7 +193,10 @@ class Exporter:
         open_graph = graph_opener(bundle, engine)
         with _refusing("a graph does not load"):
             exported = {name: open_graph(name) for name in bundle.manifest.shapes}
-        reference = exported | {name: Torch(module) for name, module in self._modules.items()}
+        reference = exported | {
+            name: Batched(Torch(module), bundle.max_batch(name))
+            for name, module in self._modules.items()
+        }
         graphs, cases, tolerances = {}, {}, {}
         if donor := self._donor:
             assert donor.manifest.parity is not None
