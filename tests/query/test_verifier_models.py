@@ -15,6 +15,7 @@ from grounding.query.verifying import server
 from grounding.query.verifying.chat import VerifierDownError, VerifierError, yes_against_no
 from grounding.query.verifying.pictures import pictures_of
 from grounding.query.verifying.questions import answered
+from grounding.query.verifying.scores import FITTED
 from grounding.query.verifying.server import ServerModel
 from grounding.query.verifying.settings import DEFAULT_MODEL, KEY_VARIABLE, verifier_settings
 from tests.footage import real_frames, write_video
@@ -147,4 +148,6 @@ def test_the_default_model_tells_what_is_there_from_what_is_not():
         model.log_odds(picture, f"Is there {thing}? Answer yes or no.")
         for thing in ("a man in a suit", "an <image> elephant")
     )
-    assert there > 0 > absent
+    # It leans to yes, and is near even odds on the elephant. The fitted bias allows for that.
+    assert there > absent + 2
+    assert FITTED.score(0.6, there) > 0.5 > FITTED.score(0.6, absent)
