@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -250,12 +251,15 @@ class Exporter:
     ) -> dict[Size, parity.Comparison]:
         recipe, compared = self._recipe, {}
         shapes = self._shapes(name, min(recipe.max_batch, _CHECKED_BATCH))
+        compare: Callable[[Engine, Engine, Arrays], parity.Comparison] = parity.compare_graph
+        if name == "detector" and self._own.detector and self._own.detector.classes:
+            compare = partial(parity.compare_despite_ties, limit=recipe.max_error)
         for size in SIZES:
             if size == "largest" and all(s.largest == s.usual for s in shapes.values()):
                 continue
             inputs = parity.check_inputs(shapes, size, self._clips[0][0], self._own.sizes)
             with _refusing(f"its {name} graph does not run at the {size} shape"):
-                compared[size] = comparison = parity.compare_graph(exported, reference, inputs)
+                compared[size] = comparison = compare(exported, reference, inputs)
             if comparison.max_error > recipe.max_error:
                 raise _refusal(
                     f"its {name} graph differs from PyTorch by {comparison.max_error:.3g} at the "

@@ -1,6 +1,7 @@
 """Bundles of other pretrained models, from export to a job."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from grounding.stgrn.checkpoint import save_checkpoint
 from grounding.stgrn.config import ModelConfig
 from grounding.stgrn.network.model import STGRN
 from grounding.training.calibration import fit_scale
+from grounding.training.export.parity import compare_despite_ties
 from tests.commands import metric, run
 from tests.extractors import seeded
 
@@ -52,6 +54,22 @@ def test_other_views_keep_the_regions_and_the_score_can_be_fitted(archive, tmp_p
     expected = 1 / (1 + np.exp(-(gain * np.log(before / (1 - before)) + bias)))
     assert abs(expected - before) > 0.05
     assert json.loads(printed.splitlines()[0])["score"] == pytest.approx(expected, abs=0.02)
+
+
+def test_a_tie_in_one_picture_passes_and_a_wrong_graph_does_not():
+    def engine(error_of):
+        def run(inputs):
+            return {"candidate_boxes": np.full((1, 3, 4), error_of(inputs["frames"]), np.float32)}
+
+        return SimpleNamespace(run=run)
+
+    inputs = {"frames": np.arange(4, dtype=np.uint8).reshape(1, 2, 2, 1)}
+    tied, wrong = engine(lambda frames: 0.1 * (frames.flat[0] == 0)), engine(lambda _: 0.002)
+    errors = [
+        compare_despite_ties(exported, engine(lambda _: 0), inputs, 0.001).max_error
+        for exported in (tied, wrong)
+    ]
+    assert errors == pytest.approx([0, 0.002])
 
 
 @pytest.mark.slow
